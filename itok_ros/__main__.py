@@ -1,0 +1,3 @@
+from itok_ros.cli.main import main
+
+raise SystemExit(main())

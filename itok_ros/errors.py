@@ -1,0 +1,5 @@
+"""The error that users see."""
+
+
+class ItokError(Exception):
+    """Bad input or a missing resource. The message names the cause and, if there is one, the fix."""

@@ -1,0 +1,1 @@
+"""Object, text and image embeddings in one space."""

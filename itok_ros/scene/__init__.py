@@ -1,0 +1,1 @@
+"""The token scene: its type, edits, rendering and files."""

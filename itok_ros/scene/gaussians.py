@@ -1,0 +1,29 @@
+"""3D Gaussians in the usual 3DGS parameters, with their activations applied."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+SH_DC = 0.28209479177387814
+"""The constant spherical harmonic: colour is `0.5 + SH_DC * sh[0]` plus the higher bands."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    means: Float[Tensor, "*n 3"]
+    rotations_wxyz: Float[Tensor, "*n 4"]
+    scales: Float[Tensor, "*n 3"]
+    """Standard deviations."""
+    opacities: Float[Tensor, "*n"]
+    sh: Float[Tensor, "*n coefficient 3"]
+
+    def apply(self, change: Callable[[Tensor], Tensor]) -> "Gaussians":
+        return Gaussians(*(change(getattr(self, field.name)) for field in fields(self)))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Gaussians"]) -> "Gaussians":
+        names = [field.name for field in fields(Gaussians)]
+        return Gaussians(*(torch.cat([getattr(part, name) for part in parts]) for name in names))

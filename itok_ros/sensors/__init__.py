@@ -1,0 +1,1 @@
+"""From camera messages, bags and folders to keyframes."""

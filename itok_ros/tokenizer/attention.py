@@ -1,0 +1,77 @@
+"""The decoder layer of both models. Attribute names are those of the released checkpoints."""
+
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn import functional
+
+Tokens = Float[Tensor, "token width"]
+Bias = Float[Tensor, "#head #query key"]
+
+
+def split_heads(tokens: Tokens, heads: int) -> Float[Tensor, "1 head token channel"]:
+    # torch's fused kernels want a batch axis.
+    return tokens.unflatten(-1, (heads, -1)).transpose(0, 1)[None]
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Bias | None = None) -> Tokens:
+    """Attention on split heads, merged again. `bias` is added to the logits."""
+    mask = None if bias is None else bias[None].to(queries.dtype)
+    mixed = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
+    return mixed[0].transpose(0, 1).flatten(1)
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.to_q = nn.Linear(width, width, bias=False)
+        self.to_kv = nn.Linear(width, 2 * width, bias=False)
+        self.q_norm = nn.RMSNorm(width // heads, eps=1e-5)
+        self.k_norm = nn.RMSNorm(width // heads, eps=1e-5)
+        self.fc = nn.Linear(width, width, bias=False)
+
+    def project(self, tokens: Tokens, memory: Tokens) -> tuple[Tensor, Tensor, Tensor]:
+        queries = split_heads(self.to_q(tokens), self.heads)
+        keys, values = (split_heads(half, self.heads) for half in self.to_kv(memory).chunk(2, -1))
+        return self.q_norm(queries), self.k_norm(keys), values
+
+    def forward(self, tokens: Tokens, memory: Tokens, bias: Bias | None = None) -> Tokens:
+        return self.fc(attend(*self.project(tokens, memory), bias))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        # The identity stands where the released checkpoints count a dropout layer.
+        self.net = nn.Sequential(
+            nn.Linear(width, hidden), nn.GELU(), nn.Identity(), nn.Linear(hidden, width)
+        )
+
+    def forward(self, tokens: Tokens) -> Tokens:
+        return self.net(tokens)
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, width: int, heads: int, mlp_ratio: float) -> None:
+        super().__init__()
+        self.norm_cross = nn.LayerNorm(width)
+        self.norm_cross_source = nn.LayerNorm(width)
+        self.cross_attn = Attention(width, heads)
+        self.norm_self = nn.LayerNorm(width)
+        self.self_attn = Attention(width, heads)
+        self.norm_ffn = nn.LayerNorm(width)
+        self.ffn = FeedForward(width, int(width * mlp_ratio))
+
+    def forward(
+        self,
+        tokens: Tokens,
+        memory: Tokens,
+        code: Tokens | float = 0.0,
+        cross_bias: Bias | None = None,
+        self_bias: Bias | None = None,
+    ) -> Tokens:
+        source = self.norm_cross_source(memory)
+        tokens = tokens + self.cross_attn(self.norm_cross(tokens) + code, source, cross_bias)
+        coded = self.norm_self(tokens) + code
+        tokens = tokens + self.self_attn(coded, coded, self_bias)
+        return tokens + self.ffn(self.norm_ffn(tokens))

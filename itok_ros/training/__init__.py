@@ -1,0 +1,1 @@
+"""Simulated data, losses and the trainer."""
