@@ -28,7 +28,7 @@ class Attention(nn.Module):
         self.to_kv = nn.Linear(width, 2 * width, bias=False)
         self.q_norm = nn.RMSNorm(width // heads, eps=1e-5)
         self.k_norm = nn.RMSNorm(width // heads, eps=1e-5)
-        self.fc = nn.Linear(width, width, bias=False)
+        self.fc = nn.Linear(width, width)
 
     def project(self, tokens: Tokens, memory: Tokens) -> tuple[Tensor, Tensor, Tensor]:
         queries = split_heads(self.to_q(tokens), self.heads)
