@@ -1,0 +1,16 @@
+# One object, as one batch saw it. Geometry is in the frame of the InstanceArray.
+
+# The object's id in the map, or 0 if it did not enter the map.
+uint32 id
+# The noun that fits it best.
+string label
+# From 0 to 1: how sure it is that this is one object.
+float32 confidence
+# The centre of its seen surface, in metres.
+geometry_msgs/Point centroid
+# A box around its seen surface.
+Box box
+# Of unit length, in the space of InstanceArray.embedding_model.
+float32[] embedding
+# One for each view that sees it.
+Mask[] masks

@@ -1,0 +1,15 @@
+# What the tokenizer made of one batch of keyframes.
+
+# The stamp of the newest view, and the frame of all geometry here.
+std_msgs/Header header
+# True: the frame is the world frame. False: the batch had no poses, its geometry is relative to
+# where the camera was at views[0], whose header this is, and nothing in it entered the map.
+bool posed
+# False if nothing in the input gave a scale: lengths are then in an unknown unit, not metres.
+bool metric
+# The open_clip model that made the embeddings. Compare them only with that model's.
+string embedding_model
+# Oldest first.
+View[] views
+# The objects in those views.
+Instance[] instances

@@ -1,0 +1,10 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>vision_msgs</name>
+  <version>0.0.0</version>
+  <description>A stand-in for the few vision_msgs types that itok_ros uses.</description>
+  <maintainer email="maintainers@users.noreply.itokros.example">Itokros maintainers</maintainer>
+  <license>Apache-2.0</license>
+  <member_of_group>rosidl_interface_packages</member_of_group>
+  <export><build_type>ament_cmake</build_type></export>
+</package>

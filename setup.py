@@ -1,0 +1,35 @@
+"""The ROS-free library and the `itok` command. colcon reads CMakeLists.txt instead."""
+
+from setuptools import find_packages, setup
+
+setup(
+    name="itok_ros",
+    version="0.1.0",
+    description="Objects from a robot's cameras, searchable by language",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=["itok_ros", "itok_ros.*"]),
+    package_data={"": ["**/*.safetensors", "**/*.txt", "**/*.json"]},
+    entry_points={"console_scripts": ["itok = itok_ros.cli.main:main"]},
+    install_requires=[
+        "huggingface_hub>=0.34,<3",
+        "jaxtyping>=0.2.36,<0.4",
+        "numpy>=1.26,<3",
+        "open_clip_torch>=3.1,<5",
+        "opencv-python-headless>=4.10,<6",
+        "pillow>=10",
+        "rosbags>=0.10.10,<0.12",
+        "safetensors>=0.4.5,<1",
+        "scipy>=1.11,<2",
+        "torch>=2.6,<3",
+        "tqdm>=4.66,<5",
+        "transformers>=4.56,<6",
+    ],
+    extras_require={
+        "demo": ["scikit-image>=0.22,<1"],
+        "train": ["mujoco>=3.2,<5", "scikit-image>=0.22,<1"],
+        "view": ["rerun-sdk>=0.24,<1"],
+        "gsplat": ["gsplat>=1.5,<2"],
+        "dev": ["hypothesis", "mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
+    },
+)
