@@ -1,0 +1,57 @@
+"""The INPUT argument and its options, for every command that reads a recording."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from itok_ros.sensors.options import FROM_BODY, ReadOptions
+
+if TYPE_CHECKING:
+    from itok_ros.sensors.recording import Recording
+
+
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "input",
+        type=Path,
+        metavar="INPUT",
+        help="a scene folder, a folder of images, a TUM RGB-D folder, a ROS 1 or 2 bag, or a video",
+    )
+    parser.add_argument("--no-depth", action="store_true", help="ignore the input's depth")
+    parser.add_argument("--no-poses", action="store_true", help="ignore the input's poses or TF")
+    parser.add_argument(
+        "--depth-scale",
+        type=float,
+        metavar="METRES",
+        help="metres in one unit of depth (default: 0.001 for integers, 1 for floats)",
+    )
+    bags = parser.add_argument_group("bags", "Topics and frames are found if there is one choice.")
+    for name in ("image", "camera-info", "depth", "depth-info"):
+        bags.add_argument(f"--{name}-topic", metavar="TOPIC")
+    bags.add_argument("--world-frame", metavar="FRAME", help="the frame of the results")
+    bags.add_argument(
+        "--odom-frame",
+        metavar="FRAME",
+        help=f"the frame that a localiser corrects (default: {ReadOptions.odom_frame})",
+    )
+    bags.add_argument(
+        "--optical-frame",
+        metavar="FRAME",
+        help=f"for images stamped with a body frame: their optical frame, or {FROM_BODY}",
+    )
+    bags.add_argument(
+        "--max-skew",
+        type=float,
+        metavar="SECONDS",
+        help=f"between an image and its depth (default: {ReadOptions.max_skew})",
+    )
+
+
+def open_input(arguments: argparse.Namespace) -> "Recording":
+    from itok_ros.sensors.recording import open_recording
+
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(ReadOptions)}
+    given.update(depth=not arguments.no_depth, poses=not arguments.no_poses)
+    chosen = {name: value for name, value in given.items() if value is not None}
+    return open_recording(arguments.input, ReadOptions(**chosen))
