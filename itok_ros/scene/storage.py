@@ -118,7 +118,7 @@ def _view(tensors: dict[str, Tensor], prefix: str, labels: dict[str, Any]) -> Vi
         for name, data in tensors.items()
         if name.startswith(prefix)
     }
-    parts = labels | {name: arrays.get(name) for name in _POSES}
+    parts: dict[str, Any] = labels | {name: arrays.get(name) for name in _POSES}
     if "camera" in arrays:
         width, height, *intrinsics = arrays["camera"].tolist()
         parts["camera"] = Camera(int(width), int(height), *intrinsics)
