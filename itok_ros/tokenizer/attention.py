@@ -6,6 +6,8 @@ from torch.nn import functional
 
 Tokens = Float[Tensor, "token width"]
 Bias = Float[Tensor, "#head #query key"]
+Route = tuple[Float[Tensor, "1 head query channel"], Float[Tensor, "1 head key channel"]]
+"""Queries and keys, from which `attend` repeats an attention on other values."""
 
 
 def split_heads(tokens: Tokens, heads: int) -> Float[Tensor, "1 head token channel"]:
@@ -35,8 +37,17 @@ class Attention(nn.Module):
         keys, values = (split_heads(half, self.heads) for half in self.to_kv(memory).chunk(2, -1))
         return self.q_norm(queries), self.k_norm(keys), values
 
-    def forward(self, tokens: Tokens, memory: Tokens, bias: Bias | None = None) -> Tokens:
-        return self.fc(attend(*self.project(tokens, memory), bias))
+    def forward(
+        self,
+        tokens: Tokens,
+        memory: Tokens,
+        bias: Bias | None = None,
+        routes: list[Route] | None = None,
+    ) -> Tokens:
+        queries, keys, values = self.project(tokens, memory)
+        if routes is not None:
+            routes.append((queries, keys))
+        return self.fc(attend(queries, keys, values, bias))
 
 
 class FeedForward(nn.Module):
@@ -69,9 +80,12 @@ class DecoderLayer(nn.Module):
         code: Tokens | float = 0.0,
         cross_bias: Bias | None = None,
         self_bias: Bias | None = None,
+        routes: list[Route] | None = None,
     ) -> Tokens:
+        """`code` is added to the queries. The cross-attention's route is appended to `routes`."""
         source = self.norm_cross_source(memory)
-        tokens = tokens + self.cross_attn(self.norm_cross(tokens) + code, source, cross_bias)
+        coded = self.norm_cross(tokens) + code
+        tokens = tokens + self.cross_attn(coded, source, cross_bias, routes)
         coded = self.norm_self(tokens) + code
         tokens = tokens + self.self_attn(coded, coded, self_bias)
         return tokens + self.ffn(self.norm_ffn(tokens))

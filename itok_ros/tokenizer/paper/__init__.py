@@ -1,0 +1,1 @@
+"""InsTok3D as released (arXiv 2606.29513). Attribute names are those of its checkpoints."""
