@@ -18,6 +18,8 @@ setup(
         "open_clip_torch>=3.1,<5",
         "opencv-python-headless>=4.10,<6",
         "pillow>=10",
+        "pydantic>=2.7,<3",
+        "pyyaml>=6,<7",
         "rosbags>=0.10.10,<0.12",
         "safetensors>=0.4.5,<1",
         "scipy>=1.11,<2",
