@@ -6,6 +6,9 @@ MAX_FILE_PIXELS = 64_000_000
 MAX_STREAM_PIXELS = 25_000_000
 """For messages and videos."""
 MAX_SIDE = 16_384
+MAX_QUEUED_IMAGES = 64
+MAX_QUEUED_BYTES = 256 << 20
+"""For each topic, while its images wait for the rest of their frame."""
 MAX_TEXT_BYTES = 64 << 20
 """For `scene.json` and the lists of a TUM RGB-D folder."""
 MAX_CHUNK_BYTES = 256 << 20

@@ -8,6 +8,8 @@ Message = Any
 SECOND = 10**9
 JUMP_NS = SECOND
 """A stamp this far behind the last one means that the clock was set back."""
+OTHER_CLOCK_NS = 3600 * SECOND
+"""Stamps this far apart are simulated time on one side and wall time on the other."""
 
 
 def stamp_of(message: Message) -> int:
