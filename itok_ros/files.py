@@ -2,7 +2,6 @@
 
 import os
 import secrets
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,9 +20,11 @@ def replacing(path: Path) -> Iterator[Path]:
     draft = path.with_name(f".{secrets.token_hex(6)}.part{path.suffix}")
     draft.touch(exist_ok=False)
     try:
-        if path.exists():
-            shutil.copymode(path, draft)
+        mode = (path if path.exists() else draft).stat().st_mode
+        draft.chmod(mode | 0o200)
         yield draft
+        # Again, because some writers put a new file in the draft's place.
+        draft.chmod(mode)
         _sync(draft)
         draft.replace(path)
         _sync(path.parent)
