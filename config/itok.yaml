@@ -1,0 +1,59 @@
+# Every parameter of the itok node, at its default. Copy this file, and pass it as params:=FILE.
+/**:
+  ros__parameters:
+    # false leaves configuring and activating to a lifecycle manager.
+    autostart: true
+
+    # small, paper, or the path of a model root.
+    model: small
+    # A torch device, such as cpu or cuda:1. auto is CUDA if there is one.
+    device: auto
+    # Keyframes in a batch, from 1 to 8.
+    views: 4
+    # Against gravity in the world frame: an axis such as -y, or three numbers.
+    up: z
+    # Metres of depth past which surfaces stay out of the map.
+    max_range: 6.0
+
+    # A frame is a new view this far, in metres or degrees, from every recent keyframe.
+    keyframe_distance: 0.25
+    keyframe_angle: 15.0
+    # Seconds after which a part-filled batch goes out, so that a parked robot gets answers.
+    batch_timeout: 2.0
+    # Keyframes that may wait for the tokenizer. Past this, the least novel is dropped.
+    queue_size: 8
+
+    # The TF frame of the map. Without a localiser, use odom.
+    world_frame: map
+    # Objects follow when this frame jumps in the world frame, as at a loop closure.
+    odom_frame: odom
+    # false gives instances in each batch's first camera frame, and no map.
+    use_tf: true
+
+    # With [front, back], the topics are front/image, back/image and so on.
+    # Each camera can then have its own value for the rest of this block, as front.depth_scale.
+    cameras: [""]
+    use_depth: true
+    use_camera_info: true
+    # raw or compressed.
+    image_transport: raw
+    # raw or compressedDepth.
+    depth_transport: raw
+    # For images stamped with a body frame: the optical frame's name, or from_body if TF has none.
+    optical_frame: ""
+    # Metres per unit of depth. 0 means millimetres for 16UC1 and metres for 32FC1.
+    depth_scale: 0.0
+    # The most seconds between a colour image and its depth image.
+    max_skew: 0.05
+
+    # A file ending in .itok, to resume from and to save to. Empty keeps the map in memory.
+    map_path: ""
+    # The only folder that ~/save and ~/load touch. Empty is map_path's, or else ~/.ros/itok.
+    map_folder: ""
+    # The fewest seconds between automatic saves.
+    save_period: 10.0
+
+    # The most snapshots of the map in a second. A very large map is published less often.
+    objects_rate: 1.0
+    # Publish a TF frame, itok/object_<id>, for each confirmed object.
+    publish_tf: false

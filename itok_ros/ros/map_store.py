@@ -1,0 +1,104 @@
+"""The node's map files: resuming, saving as it goes, and saving and loading by name."""
+
+import fcntl
+import os
+import threading
+from pathlib import Path
+from typing import IO
+
+from itok_ros.errors import ItokError
+from itok_ros.mapping.object_map import ObjectMap
+from itok_ros.mapping.storage import load_map, save_map
+
+
+class MapStore:
+    def __init__(self, map_path: str, map_folder: str, world_frame: str) -> None:
+        self.path = Path(map_path).expanduser().resolve() if map_path else None
+        default = Path(os.environ.get("ROS_HOME", "~/.ros"), "itok")
+        folder = Path(map_folder) if map_folder else self.path.parent if self.path else default
+        self.folder = folder.expanduser().resolve()
+        self.embedding_model: str | None = None
+        self._world_frame = world_frame
+        self._lock = threading.RLock()
+        self._saved: tuple[ObjectMap, int] | None = None
+        self._known_good: dict[Path, tuple[int, int, int]] = {}
+        self._claim = _claim(self.path) if self.path else None
+
+    def resume(self) -> ObjectMap | None:
+        if self.path is None or not self.path.exists():
+            return None
+        object_map = self.load(self.path)
+        self._saved = (object_map, object_map.revision)
+        return object_map
+
+    def named(self, name: str) -> Path:
+        """Anyone on the network can send a name, so it may not lead out of the map folder."""
+        if not name:
+            if self.path is None:
+                raise ItokError("map_path is not set, so give a name, such as kitchen.itok")
+            return self.path
+        plain = name.isprintable() and len(name.encode()) <= 200 and Path(name).name == name
+        if not (plain and name.endswith(".itok") and not name.startswith(".")):
+            raise ItokError(f"the name must be a file name ending in .itok, not {name[:200]!r}")
+        path = (self.folder / name).resolve()
+        if path.parent != self.folder:
+            raise ItokError(f"{name} is a link that leads out of {self.folder}")
+        return path
+
+    def load(self, path: Path) -> ObjectMap:
+        with self._lock:
+            fingerprint = _fingerprint(path)
+            object_map = load_map(path, self.embedding_model)
+            if object_map.world_frame not in ("", self._world_frame):
+                raise ItokError(
+                    f"{path} is a map in the frame {object_map.world_frame!r}, "
+                    f"but world_frame is {self._world_frame!r}"
+                )
+            self._known_good[path] = fingerprint
+            return object_map
+
+    def save(self, object_map: ObjectMap, path: Path) -> None:
+        with self._lock:
+            if path.exists() and self._known_good.get(path) != _fingerprint(path):
+                try:
+                    self.load(path)
+                except ItokError as error:
+                    raise ItokError(
+                        f"{error}; it is left as it is, and nothing was saved"
+                    ) from None
+            revision = object_map.revision
+            save_map(object_map, path)
+            self._known_good[path] = _fingerprint(path)
+            if path == self.path:
+                self._saved = (object_map, revision)
+
+    def autosave(self, object_map: ObjectMap) -> None:
+        with self._lock:
+            if self.path is not None and self._saved != (object_map, object_map.revision):
+                self.save(object_map, self.path)
+
+    def set_aside(self, object_map: ObjectMap) -> None:
+        """Before a reset or a load, which the next automatic save would make final."""
+        if self.path is not None and object_map.objects():
+            self.save(object_map, self.path.with_suffix(".previous.itok"))
+
+    def close(self) -> None:
+        if self._claim is not None:
+            self._claim.close()
+
+
+def _claim(path: Path) -> IO[str]:
+    """Two nodes that saved to one file would each wipe out the other's work."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = path.with_name(f".{path.name}.lock").open("a")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise ItokError(f"another node is saving to {path}; give each its own map_path") from None
+    return lock
+
+
+def _fingerprint(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns, status.st_size

@@ -1,0 +1,129 @@
+"""The lifecycle node. Configuring loads the models and the map; activating subscribes."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+
+from itok_ros.errors import ItokError
+from itok_ros.ros.diagnostics import Diagnostics
+from itok_ros.ros.faults import explain
+from itok_ros.ros.outputs import Outputs
+from itok_ros.ros.parameters import Parameters
+from itok_ros.ros.services import create_services
+from itok_ros.ros.session import Session
+
+if TYPE_CHECKING:
+    from itok_ros.pipeline import Pipeline
+    from itok_ros.ros.map_store import MapStore
+
+_TICK = 0.5
+
+
+class ItokNode(LifecycleNode):
+    def __init__(self) -> None:
+        super().__init__("itok")
+        self._loaded: tuple[Pipeline, MapStore] | None = None
+        self._session: Session | None = None
+        self._failure = ""
+        self.options = Parameters(self, lambda: self._loaded is not None)
+        self._outputs = Outputs(self, self.options)
+        self._diagnostics = Diagnostics(self, self.options)
+        create_services(self, self._active_session)
+        # Steady, because simulated time that stands still is one of the things to report.
+        self.create_timer(_TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def start(self) -> None:
+        if self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
+            self.trigger_activate()
+
+    def leave(self) -> None:
+        """For the end of the process: saves the map without waiting for the batch in hand."""
+        self._deactivate(wait=False)
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._configure)
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._activate)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        # The cameras are let go even if the map cannot be saved; cleaning up tries again.
+        self._transition(self._deactivate)
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._release)
+
+    def on_shutdown(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self._transition(self._release)
+
+    def _transition(self, step: Callable[[], None]) -> TransitionCallbackReturn:
+        try:
+            step()
+        except Exception as error:
+            self._failure = explain(error)
+            self.get_logger().error(self._failure)
+            return TransitionCallbackReturn.FAILURE
+        self._failure = ""
+        return TransitionCallbackReturn.SUCCESS
+
+    def _configure(self) -> None:
+        self.get_logger().info("loading the models")
+        from itok_ros.pipeline import Pipeline
+        from itok_ros.ros.map_store import MapStore
+
+        options = self.options
+        store = MapStore(options["map_path"], options["map_folder"], options["world_frame"])
+        try:
+            pipeline = Pipeline(options.settings(), store.resume())
+        except Exception:
+            store.close()
+            raise
+        store.embedding_model = pipeline.language.name
+        self._loaded = pipeline, store
+
+    def _activate(self) -> None:
+        assert self._loaded is not None
+        self._session = Session(self, self.options, self._outputs, *self._loaded)
+        count = len(self._session.pipeline.map.objects())
+        self.get_logger().info(f"active, with {count} objects in the map")
+
+    def _deactivate(self, wait: bool = True) -> None:
+        session, self._session = self._session, None
+        if session is not None:
+            session.stop(wait)
+        if self._loaded is not None:
+            pipeline, store = self._loaded
+            store.autosave(pipeline.map)
+
+    def _release(self) -> None:
+        self._deactivate()
+        if self._loaded is not None:
+            self._loaded[1].close()
+        self._loaded = None
+        self._outputs.clear()
+        gc.collect()
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
+
+    def _active_session(self) -> Session:
+        if (session := self._session) is None:
+            raise ItokError(self._why_idle())
+        return session
+
+    def _why_idle(self) -> str:
+        state = "inactive" if self._loaded else "not configured"
+        return f"the node is {state}" + (f": {self._failure}" if self._failure else "")
+
+    def _tick(self) -> None:
+        if self._session is None:
+            self._diagnostics.publish_idle(self._why_idle(), failed=bool(self._failure))
+        else:
+            self._session.refresh()
+            self._diagnostics.publish(self._session)

@@ -1,0 +1,223 @@
+"""The node's parameters: one table that declares, describes and checks them."""
+
+import difflib
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from rcl_interfaces.msg import ParameterDescriptor, SetParametersResult
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from itok_ros.errors import ItokError
+from itok_ros.sensors.options import CameraOptions
+from itok_ros.settings import MAX_VIEWS, Settings, parse_up
+
+MAX_CAMERAS = 8
+MAX_QUEUE = 64
+
+
+@dataclass(frozen=True)
+class Spec:
+    default: Any
+    description: str
+    live: bool = False
+    """Whether it can change while the models are loaded."""
+    per_camera: bool = False
+    """Whether `<camera>.<name>` overrides it."""
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    choices: tuple[str, ...] = ()
+
+
+_SETTINGS, _CAMERA = Settings(), CameraOptions()
+SPECS = {
+    "autostart": Spec(True, "Configure and activate at start, without a lifecycle manager."),
+    "model": Spec(_SETTINGS.model, "small, paper, or the path of a model root."),
+    "device": Spec(_SETTINGS.device, "A torch device. auto is CUDA if there is one, else the CPU."),
+    "views": Spec(_SETTINGS.views, f"Keyframes in a batch, from 1 to {MAX_VIEWS}."),
+    "up": Spec("z", "Against gravity in the world frame: an axis such as -y, or three numbers."),
+    "max_range": Spec(_SETTINGS.max_range, "Metres past which surfaces stay out of the map."),
+    "keyframe_distance": Spec(
+        _SETTINGS.keyframe_distance, "Metres of motion that make a new view.", live=True
+    ),
+    "keyframe_angle": Spec(
+        _SETTINGS.keyframe_angle, "Degrees of turn that make a new view.", live=True
+    ),
+    "batch_timeout": Spec(
+        2.0, "Seconds after which a part-filled batch goes out.", live=True, bounds=(0, 3600)
+    ),
+    "queue_size": Spec(
+        8, "Keyframes that may wait for the tokenizer.", live=True, bounds=(1, MAX_QUEUE)
+    ),
+    "world_frame": Spec(_CAMERA.world_frame, "The TF frame of the map."),
+    "odom_frame": Spec(_CAMERA.odom_frame, "Objects follow when this frame jumps in the world."),
+    "use_tf": Spec(_CAMERA.use_tf, "Take camera poses from TF."),
+    "cameras": Spec([""], "Names of several cameras; each has its topics under its name."),
+    "use_depth": Spec(_CAMERA.use_depth, "Pair each image with a depth image.", per_camera=True),
+    "use_camera_info": Spec(
+        _CAMERA.use_camera_info, "Wait for each camera's calibration.", per_camera=True
+    ),
+    "image_transport": Spec(
+        "raw", "How colour images arrive.", per_camera=True, choices=("raw", "compressed")
+    ),
+    "depth_transport": Spec(
+        "raw", "How depth images arrive.", per_camera=True, choices=("raw", "compressedDepth")
+    ),
+    "optical_frame": Spec(
+        _CAMERA.optical_frame, "Replaces the frame that images are stamped with.", per_camera=True
+    ),
+    "depth_scale": Spec(
+        _CAMERA.depth_scale,
+        "Metres per unit of depth. 0 goes by the encoding.",
+        per_camera=True,
+        bounds=(0, 1000),
+    ),
+    "max_skew": Spec(
+        _CAMERA.max_skew,
+        "The most seconds between a colour image and its depth image.",
+        per_camera=True,
+        bounds=(0, 10),
+    ),
+    "map_path": Spec("", "A file to resume from and to save to. Empty keeps the map in memory."),
+    "map_folder": Spec("", "Where ~/save and ~/load work. Empty is map_path's, or ~/.ros/itok."),
+    "save_period": Spec(
+        10.0, "The fewest seconds between automatic saves.", live=True, bounds=(0.1, 86400)
+    ),
+    "objects_rate": Spec(
+        1.0, "The most snapshots of the map in a second.", live=True, bounds=(0.01, 30)
+    ),
+    "publish_tf": Spec(False, "Publish a TF frame for each confirmed object.", live=True),
+}
+_FIXED_AT_START = ("autostart", "cameras", "model", "map_path", "map_folder")
+"""The last three name files, which nobody on the network may choose."""
+
+
+class Parameters:
+    """Values that have passed every check. `parameters["name"]` is safe from any thread."""
+
+    def __init__(self, node: Node, is_configured: Callable[[], bool]) -> None:
+        self._node, self._is_configured = node, is_configured
+        self._values: dict[str, Any] = {}
+        self._specs: dict[str, Spec] = {}
+        for name, spec in SPECS.items():
+            self._declare(name, spec)
+        own_names = {
+            f"{camera}.{name}": spec
+            for camera in filter(None, self["cameras"])
+            for name, spec in SPECS.items()
+            if spec.per_camera
+        }
+        for name in own_names.keys() & self.given():
+            self._declare(name, own_names[name])
+        _check_together(self._values)
+        # A file for `/**` may hold other nodes' parameters, so only near misses stop the node.
+        for name in self.unused():
+            for near in difflib.get_close_matches(
+                name, [*SPECS, *own_names, "use_sim_time"], 1, 0.8
+            ):
+                raise ItokError(f"there is no parameter {name!r}; did you mean {near!r}?")
+        node.add_on_set_parameters_callback(self._on_set)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def of_camera(self, camera: str, name: str) -> Any:
+        return self._values.get(f"{camera}.{name}", self._values[name])
+
+    def settings(self) -> Settings:
+        return _settings(self._values)
+
+    def camera_options(self, camera: str) -> CameraOptions:
+        names = [field.name for field in fields(CameraOptions) if field.name in SPECS]
+        return CameraOptions(**{name: self.of_camera(camera, name) for name in names})
+
+    def given(self) -> list[str]:
+        """The names that the command line and parameter files set."""
+        # rclpy has no public way to list overrides that were not declared.
+        return sorted(self._node._parameter_overrides)
+
+    def unused(self) -> list[str]:
+        return [name for name in self.given() if not self._node.has_parameter(name)]
+
+    def _declare(self, name: str, spec: Spec) -> None:
+        # Dynamic typing lets `1` stand for `1.0`; `_checked` does the type checks.
+        descriptor = ParameterDescriptor(
+            description=spec.description,
+            additional_constraints=" or ".join(spec.choices),
+            dynamic_typing=True,
+            read_only=name in _FIXED_AT_START,
+        )
+        value = self._node.declare_parameter(name, spec.default, descriptor).value
+        self._specs[name], self._values[name] = spec, _checked(name, spec, value)
+
+    def _on_set(self, changes: list[Parameter]) -> SetParametersResult:
+        values = dict(self._values)
+        try:
+            for change in changes:
+                if spec := self._specs.get(change.name):
+                    values[change.name] = _checked(change.name, spec, change.value)
+                    changed = values[change.name] != self[change.name]
+                    if changed and not spec.live and self._is_configured():
+                        raise ItokError(f"{change.name} can change only while unconfigured")
+            _check_together(values)
+        except ItokError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._values = values
+        return SetParametersResult(successful=True)
+
+
+def _checked(name: str, spec: Spec, value: Any) -> Any:
+    kind = type(spec.default)
+    if name == "up":
+        # YAML reads a bare y as true.
+        return "y" if value is True else str(value if isinstance(value, str) else _listed(value))
+    if kind is float and type(value) is int:
+        value = float(value)
+    if kind is list and isinstance(value, str):
+        value = [value]
+    if type(value) is not kind:
+        wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+        raise ItokError(f"{name} must be {wanted.get(kind, 'a list of names')}, not {value!r}")
+    if kind in (int, float) and not spec.bounds[0] <= value <= spec.bounds[1]:
+        raise ItokError(f"{name} must be from {spec.bounds[0]} to {spec.bounds[1]}, not {value}")
+    if spec.choices and value not in spec.choices:
+        raise ItokError(f"{name} must be {' or '.join(spec.choices)}, not {value!r}")
+    if name == "cameras":
+        _check_cameras(value)
+    # tf2 drops the leading slash that ROS 1 allowed.
+    return value.strip().lstrip("/") if name.endswith("_frame") else value
+
+
+def _listed(value: Any) -> Any:
+    return list(value) if hasattr(value, "__iter__") else value
+
+
+def _check_cameras(names: list) -> None:
+    valid = names == [""] or all(
+        isinstance(name, str) and re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) for name in names
+    )
+    if not (valid and 1 <= len(set(names)) == len(names) <= MAX_CAMERAS):
+        raise ItokError(
+            f"cameras must be 1 to {MAX_CAMERAS} different names of letters, digits and _, "
+            f"not {names}"
+        )
+
+
+def _check_together(values: Mapping[str, Any]) -> None:
+    _settings(values)
+    if not values["world_frame"]:
+        raise ItokError("world_frame must name a TF frame")
+    if values["map_path"] and Path(values["map_path"]).suffix != ".itok":
+        raise ItokError(f"map_path must be a file ending in .itok, not {values['map_path']!r}")
+
+
+def _settings(values: Mapping[str, Any]) -> Settings:
+    chosen = {field.name: values[field.name] for field in fields(Settings) if field.name in values}
+    try:
+        chosen["up"] = parse_up(values["up"])
+    except ItokError as error:
+        raise ItokError(f"up: {error}") from None
+    return Settings(**chosen)

@@ -1,0 +1,40 @@
+"""Periodic work whose cost grows with the map."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from itok_ros.ros.faults import explain
+
+CORE_SHARE = 0.04
+_TICK = 0.05
+
+
+class Repeater:
+    """Runs a job on its own thread each period, or less often if it costs over `CORE_SHARE`."""
+
+    def __init__(self, job: Callable[[], None], period: Callable[[], float]) -> None:
+        self.problem = ""
+        self._job, self._period = job, period
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def stop(self, wait: bool = True) -> None:
+        self._stopped.set()
+        if wait:
+            self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopped.is_set():
+            began, spent = time.monotonic(), time.thread_time()
+            try:
+                self._job()
+                self.problem = ""
+            except Exception as error:
+                self.problem = explain(error)
+            affordable = (time.thread_time() - spent) / CORE_SHARE
+            # The period is read again as it passes, since it can be changed at run time.
+            while time.monotonic() - began < max(self._period(), affordable):
+                if self._stopped.wait(_TICK):
+                    return

@@ -1,0 +1,146 @@
+"""What each service does. A handler fills in the response, or raises `ItokError`."""
+
+import math
+
+from sensor_msgs.msg import CompressedImage
+from std_srvs.srv import Trigger
+
+from itok_ros import srv
+from itok_ros.errors import ItokError
+from itok_ros.geometry.camera import Camera
+from itok_ros.geometry.transforms import invert, move
+from itok_ros.ros import messages, results
+from itok_ros.ros.session import Session
+from itok_ros.sensors.color_image import decode_color
+from itok_ros.sensors.messages import frame_name
+
+MAX_RENDER_SIDE = 1280
+MAX_EDITS = 100
+
+
+def query(
+    session: Session, request: srv.QueryObjects.Request, response: srv.QueryObjects.Response
+) -> None:
+    from itok_ros.mapping.search import Query
+
+    frame_from_world = session.from_world(request.frame_id)
+    near, centre = None, messages.xyz(request.near.point)
+    if request.radius != 0:
+        near = move(invert(session.from_world(request.near.header.frame_id)), centre)
+    elif request.near.header.frame_id or centre.any():
+        raise ItokError("near needs a radius")
+    picture = request.image
+    matches = session.pipeline.query(
+        Query(
+            text=request.text,
+            image=decode_color(picture) if picture.data or picture.width else None,
+            near=near,
+            radius=request.radius or math.inf,
+            min_size=request.min_size,
+            max_size=request.max_size or math.inf,
+            seen_since_ns=messages.nanoseconds(request.seen_since),
+            relation=request.relation,
+            relative_to=request.relative_to,
+            limit=request.limit or Query.limit,
+        )
+    )
+    session.outputs.answers = tuple(match.object.id for match in matches)
+    response.header = session.outputs.header(frame_name(request.frame_id))
+    response.matches = [results.match(match, frame_from_world) for match in matches]
+
+
+def get_object(
+    session: Session, request: srv.GetObject.Request, response: srv.GetObject.Response
+) -> None:
+    frame_from_world = session.from_world(request.frame_id)
+    thing = session.pipeline.map.get(request.id)
+    header = response.header = session.outputs.header(frame_name(request.frame_id))
+    response.object = results.map_object(thing, frame_from_world)
+    points = move(frame_from_world, thing.points)
+    response.points = messages.cloud(header, points, thing.colors, thing.id)
+    response.thumbnail = CompressedImage(
+        header=header, format="jpeg", data=messages.octets(thing.thumbnail)
+    )
+    response.embedding = messages.floats(thing.embedding)
+    response.embedding_model = session.pipeline.language.name
+
+
+def name_object(session: Session, request: srv.NameObject.Request, _: object) -> None:
+    session.pipeline.map.rename(request.id, request.name)
+
+
+def forget_object(session: Session, request: srv.ForgetObject.Request, _: object) -> None:
+    session.pipeline.map.forget(request.id)
+
+
+def tokenize(session: Session, _: object, response: Trigger.Response) -> None:
+    keyframes, refusals = [], []
+    for name, camera in session.cameras.inputs.items():
+        try:
+            keyframes.append(camera.keyframe_now())
+        except ItokError as error:
+            refusals.append(f"{name}: {error}" if name else str(error))
+    if keyframes:
+        session.worker.tokenize_now(keyframes)
+    if refusals:
+        raise ItokError("; ".join(refusals))
+
+
+def save(session: Session, request: srv.MapFile.Request, response: srv.MapFile.Response) -> None:
+    path = session.store.named(request.name)
+    session.store.save(session.pipeline.map, path)
+    response.message = str(path)
+
+
+def load(session: Session, request: srv.MapFile.Request, response: srv.MapFile.Response) -> None:
+    path = session.store.named(request.name)
+    loaded = session.store.load(path)
+
+    def replace() -> None:
+        session.store.set_aside(session.pipeline.map)
+        session.pipeline.map = loaded
+
+    session.worker.call(replace)
+    session.look_again()
+    response.message = str(path)
+
+
+def reset(session: Session, _: object, response: Trigger.Response) -> None:
+    def empty() -> None:
+        session.store.set_aside(session.pipeline.map)
+        session.pipeline.map.reset()
+
+    session.worker.call(empty)
+    session.look_again()
+
+
+def render(
+    session: Session, request: srv.RenderMap.Request, response: srv.RenderMap.Response
+) -> None:
+    from itok_ros.ros.what_if import render_edited
+
+    width, height, angle = request.width, request.height, request.field_of_view
+    if not (0 < width <= MAX_RENDER_SIDE and 0 < height <= MAX_RENDER_SIDE):
+        raise ItokError(f"a picture has 1 to {MAX_RENDER_SIDE} pixels a side, not {width}x{height}")
+    if not 1 <= angle <= 170:
+        raise ItokError(f"field_of_view must be from 1 to 170 degrees, not {angle}")
+    if len(request.remove) + len(request.move) + len(request.insert) > MAX_EDITS:
+        raise ItokError(f"one picture takes at most {MAX_EDITS} edits")
+    focal = width / 2 / math.tan(math.radians(angle) / 2)
+    world_from_frame = invert(session.from_world(request.camera.header.frame_id))
+    moved, inserted = (
+        [(edit.id, world_from_frame @ messages.matrix(edit.pose)) for edit in edits]
+        for edits in (request.move, request.insert)
+    )
+    color, depth, ids = render_edited(
+        session.pipeline.map,
+        Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2),
+        world_from_frame @ messages.matrix(request.camera.pose),
+        request.remove,
+        moved,
+        inserted,
+    )
+    header = messages.header(messages.nanoseconds(session.outputs.header().stamp), "")
+    response.color, response.depth, response.ids = (
+        messages.image(header, pixels) for pixels in (color, depth, ids)
+    )

@@ -1,0 +1,81 @@
+"""The node's services. Handlers run on threads of their own, so camera callbacks never wait."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from rclpy.callback_groups import ReentrantCallbackGroup
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.task import Future
+from std_srvs.srv import Trigger
+
+from itok_ros import srv
+from itok_ros.ros import requests
+from itok_ros.ros.faults import explain
+from itok_ros.ros.session import Session
+
+MAX_WAITING = 32
+"""Requests in each lane."""
+
+Handler = Callable[[Session, Any, Any], None]
+
+SERVICES: dict[str, tuple[Any, Handler, str]] = {
+    "query": (srv.QueryObjects, requests.query, "search"),
+    "get_object": (srv.GetObject, requests.get_object, "objects"),
+    "name_object": (srv.NameObject, requests.name_object, "objects"),
+    "forget_object": (srv.ForgetObject, requests.forget_object, "objects"),
+    "tokenize": (Trigger, requests.tokenize, "tokenizer"),
+    "save": (srv.MapFile, requests.save, "files"),
+    "load": (srv.MapFile, requests.load, "files"),
+    "reset": (Trigger, requests.reset, "files"),
+    "render": (srv.RenderMap, requests.render, "pictures"),
+}
+"""Each with its lane. A lane serves its requests in order, and never waits for another."""
+
+
+class _Lane:
+    def __init__(self) -> None:
+        self.thread = ThreadPoolExecutor(1)
+        self.waiting = 0
+
+
+def create_services(node: Node, active_session: Callable[[], Session]) -> None:
+    """`active_session` raises if the node is not active."""
+    lanes = {lane: _Lane() for *_, lane in SERVICES.values()}
+    for name, (kind, handler, lane) in SERVICES.items():
+        node.create_service(
+            kind,
+            f"~/{name}",
+            _callback(node, active_session, handler, lanes[lane]),
+            # Deep enough that a burst is refused by name, not dropped by the middleware.
+            qos_profile=QoSProfile(depth=8 * MAX_WAITING),
+            callback_group=ReentrantCallbackGroup(),
+        )
+
+
+def _callback(
+    node: Node, active_session: Callable[[], Session], handler: Handler, lane: _Lane
+) -> Callable:
+    def handle(request: Any, response: Any, done: Future) -> None:
+        try:
+            handler(active_session(), request, response)
+            response.success = True
+        except Exception as error:
+            response = type(response)(success=False, message=explain(error))
+        done.set_result(response)
+        node.executor.wake()
+
+    async def callback(request: Any, response: Any) -> Any:
+        if lane.waiting >= MAX_WAITING:
+            response.message = f"busy: {MAX_WAITING} requests are already waiting"
+            return response
+        lane.waiting += 1
+        done = Future(executor=node.executor)
+        lane.thread.submit(handle, request, response, done)
+        try:
+            return await done
+        finally:
+            lane.waiting -= 1
+
+    return callback
