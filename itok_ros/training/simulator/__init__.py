@@ -1,0 +1,1 @@
+"""Random furnished rooms, rendered with colour, depth and instance ids."""

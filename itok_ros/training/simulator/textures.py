@@ -1,0 +1,93 @@
+"""Pictures for surfaces and for printed things."""
+
+import string
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from itok_ros.errors import ItokError
+
+SIDE = 256
+
+
+def random_color(rng: np.random.Generator, saturation: float = 1.0) -> np.ndarray:
+    """RGB from 0 to 1. Indoors, much is near black, near white or grey."""
+    value = rng.choice([rng.uniform(0.05, 0.3), *rng.uniform((0.2, 0.5, 0.8), 1)])
+    tint = rng.random(3) ** 2
+    strength = saturation * rng.choice([0.08, 0.25, 0.5, 0.95])
+    return value * (1 - strength + strength * tint / tint.max())
+
+
+def load_textures(folder: Path) -> list[np.ndarray]:
+    paths = [p for p in sorted(folder.rglob("*")) if p.suffix.lower() in (".png", ".jpg", ".jpeg")]
+    if not paths:
+        raise ItokError(f"there is no PNG or JPEG file under {folder}")
+    textures = []
+    for path in paths:
+        if (image := cv2.imread(str(path))) is None:
+            raise ItokError(f"{path} is not a readable image")
+        textures.append(cv2.resize(image[..., ::-1], (SIDE, SIDE), interpolation=cv2.INTER_AREA))
+    return textures
+
+
+def smooth_noise(rng: np.random.Generator, cells: Sequence[int], size: Sequence[int]) -> np.ndarray:
+    """About unit variance. `cells` and `size` are both columns, then rows."""
+    coarse = rng.standard_normal((cells[1], cells[0]), np.float32)
+    return cv2.resize(coarse, tuple(size), interpolation=cv2.INTER_CUBIC)
+
+
+def surface(rng: np.random.Generator) -> np.ndarray:
+    """Grain, weave, planks or tiles, light enough to be tinted."""
+    octaves = [smooth_noise(rng, 2 ** rng.integers(1, 8, 2), (SIDE, SIDE)) for _ in range(3)]
+    shade = 0.85 + rng.uniform(0.005, 0.05) * np.sum(octaves, axis=0)
+    if rng.random() < 0.5:
+        rows, columns = rng.choice([2, 4, 8, 16]), rng.choice([1, 2, 4, 8])
+        pieces = 1 + rng.uniform(0, 0.12) * rng.normal(size=(rows, columns))
+        shade *= cv2.resize(pieces, (SIDE, SIDE), interpolation=cv2.INTER_NEAREST)
+        shade[:: SIDE // rows] *= rng.uniform(0.4, 1)
+        shade[:, :: SIDE // columns] *= rng.uniform(0.5, 1)
+    return np.dstack([(255 * shade.clip(0, 1)).astype(np.uint8)] * 3)
+
+
+def keys(rng: np.random.Generator) -> np.ndarray:
+    """Rows of buttons."""
+    rows, columns = np.mgrid[:SIDE, :SIDE]
+    gaps = (rows % rng.integers(12, 44) < 5) | (columns % rng.integers(12, 44) < 4)
+    gaps &= (np.minimum(rows, columns) > 14) & (np.maximum(rows, columns) < SIDE - 14)
+    return np.dstack([np.where(gaps, rng.integers(70, 200), 240).astype(np.uint8)] * 3)
+
+
+def page(rng: np.random.Generator) -> np.ndarray:
+    """Lines of small print on white."""
+    image, ink = np.full((SIDE, SIDE, 3), 250, np.uint8), [int(rng.integers(40, 210))] * 3
+    for y in range(rng.integers(20, 90), rng.integers(100, 240), rng.integers(6, 16)):
+        words = "".join(rng.choice(list(string.ascii_lowercase + "     "), rng.integers(45)))
+        cv2.putText(image, words, (25, y), cv2.FONT_HERSHEY_SIMPLEX, 0.27, ink)
+    return image
+
+
+def artwork(rng: np.random.Generator, photos: Sequence[np.ndarray]) -> np.ndarray:
+    """Packaging, a book cover or a poster: blocks of colour, pictures and lettering."""
+    palette = [(255 * random_color(rng) ** 0.7).tolist() for _ in range(rng.integers(2, 6))]
+    image = np.full((SIDE, SIDE, 3), palette[0], np.uint8)
+    for _ in range(rng.integers(4, 40)):
+        color = palette[rng.integers(len(palette))]
+        x, y, width, height = (*rng.integers(0, SIDE - 8, 2).tolist(), *rng.integers(8, 90, 2))
+        match rng.integers(6):
+            case 0:
+                cv2.rectangle(image, (x, y), (x + 2 * width, y + height), color, -1)
+            case 1:
+                cv2.ellipse(image, (x, y), (width // 2, height // 2), x, 0, 360, color, -1)
+            case 2 if photos:
+                patch = image[y : y + height, x : x + width]
+                photo = photos[rng.integers(len(photos))][x // 2 :, y // 2 :][:128, :128]
+                patch[:] = cv2.resize(photo, patch.shape[1::-1], interpolation=cv2.INTER_AREA)
+            case _:
+                scale = rng.uniform(0.2, 1.1)
+                for line in range(int(1.6 / scale)):
+                    word = "".join(rng.choice(list(string.ascii_letters), rng.integers(3, 10)))
+                    at = (x - 30, y + int(28 * scale * line))
+                    cv2.putText(image, word, at, int(x % 5), scale, color, 1 + int(2 * scale))
+    return image
