@@ -33,7 +33,7 @@ def stored_size(source: Encoded) -> Size:
 def exif_orientation(source: Encoded) -> int:
     """1 if the image is shown as it is stored, 2 to 4 if flipped, 5 to 8 if its sides swap."""
     with _opened(source) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         return orientation if orientation in range(1, 9) else 1
 
 

@@ -18,6 +18,10 @@ _UNREAD_SUFFIXES = {".heic", ".heif", ".avif", ".dng", ".exr"}
 _log = logging.getLogger(__name__)
 
 
+def has_color_folder(folder: Path) -> bool:
+    return _subfolder(folder, *_COLOR_FOLDERS) is not None
+
+
 def open_folder(folder: Path, options: ReadOptions) -> ImageFiles:
     colors = _color_files(_subfolder(folder, *_COLOR_FOLDERS) or folder)
     scene = read_scene_file(folder, len(colors))

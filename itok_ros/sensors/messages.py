@@ -5,6 +5,12 @@ from typing import Any
 import numpy as np
 
 Message = Any
+IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
+INFO_TYPE = "sensor_msgs/msg/CameraInfo"
+CAMERA_TYPES = (*IMAGE_TYPES, INFO_TYPE)
+CLOCK_TYPE = "rosgraph_msgs/msg/Clock"
+TF_TYPE = "tf2_msgs/msg/TFMessage"
+
 SECOND = 10**9
 JUMP_NS = SECOND
 """A stamp this far behind the last one means that the clock was set back."""

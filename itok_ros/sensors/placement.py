@@ -44,12 +44,10 @@ class Placer:
 
     def view(self, frame: str, stamp_ns: int, image_frame: str) -> View:
         """For an image or a depth image; `optical_frame` replaces only the image's frame."""
-        chosen = frame_name(self._options.optical_frame)
-        if chosen == FROM_BODY and "optical" not in frame:
-            return View(frame, stamp_ns, BODY_FROM_OPTICAL)
-        if chosen not in ("", FROM_BODY) and frame == image_frame:
-            return View(chosen, stamp_ns, np.eye(4))
-        return View(frame, stamp_ns, np.eye(4))
+        chosen = self._options.optical_frame
+        turned = chosen == FROM_BODY and "optical" not in frame
+        frame = tf_frame(frame, chosen) if frame == image_frame else frame
+        return View(frame, stamp_ns, BODY_FROM_OPTICAL if turned else np.eye(4))
 
     def place(self, view: View) -> Placement:
         if not self._options.use_tf:
@@ -98,3 +96,8 @@ class Placer:
         if abs(y_rise) < 0.3 and z_rise > 0.25:
             raise BodyFrameError(frame, FROM_BODY)
         self._known_optical = frame
+
+
+def tf_frame(stamped: str, optical_frame: str) -> str:
+    """The frame to look up for images that are stamped with that one."""
+    return stamped if optical_frame in ("", FROM_BODY) else frame_name(optical_frame)

@@ -5,9 +5,16 @@ from pathlib import Path
 from typing import Protocol
 
 from itok_ros.errors import ItokError
-from itok_ros.sensors.folder import open_folder
+from itok_ros.sensors.bags.bag import Bag
+from itok_ros.sensors.bags.camera_bag import CameraBag
+from itok_ros.sensors.bags.files import BAG_SUFFIXES, is_bag
+from itok_ros.sensors.codecs import IMAGE_SUFFIXES
+from itok_ros.sensors.folder import has_color_folder, open_folder
 from itok_ros.sensors.frame import Capture
+from itok_ros.sensors.image_files import ImageFiles, Shot
 from itok_ros.sensors.options import ReadOptions
+from itok_ros.sensors.tum import is_tum, open_tum
+from itok_ros.sensors.video import VIDEO_SUFFIXES, Video
 from itok_ros.settings import Vector
 
 _DEFAULTS = ReadOptions()
@@ -31,6 +38,20 @@ class Recording(Protocol):
 
 
 def open_recording(path: Path, options: ReadOptions = _DEFAULTS) -> Recording:
-    if not path.is_dir():
-        raise ItokError(f"{path} is not a folder")
-    return open_folder(path, options)
+    """A scene folder, a folder of images, a TUM RGB-D folder, a bag or a video."""
+    if not path.exists():
+        raise ItokError(f"{path} does not exist")
+    if not (path.is_dir() or path.is_file()):
+        raise ItokError(f"{path} is neither a file nor a folder")
+    if path.is_dir() and is_tum(path):
+        return open_tum(path, options)
+    if is_bag(path) and not (path.is_dir() and has_color_folder(path)):
+        return CameraBag(Bag(path), options)
+    if path.is_dir():
+        return open_folder(path, options)
+    if path.suffix.lower() in VIDEO_SUFFIXES:
+        return Video(path)
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return ImageFiles([Shot(path, 0)])
+    kinds = " ".join(sorted(BAG_SUFFIXES | VIDEO_SUFFIXES))
+    raise ItokError(f"{path} is not a folder, an image, a bag or a video ({kinds})")

@@ -17,7 +17,7 @@ from itok_ros.sensors.messages import SECOND
 from itok_ros.settings import Settings, Vector, parse_up
 
 _KEYS = ("intrinsics", "poses", "stamps", "up")
-_LATEST_STAMP = 2**32
+LATEST_STAMP = 2**32
 
 _log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ def _pose(value: Any, index: int) -> Pose | None:
 
 def _stamps(values: list[Any]) -> list[int]:
     seconds = _numbers(values, (len(values),), "stamps must be numbers of seconds")
-    for index in np.flatnonzero(~((seconds >= 0) & (seconds < _LATEST_STAMP))):
+    for index in np.flatnonzero(~((seconds >= 0) & (seconds < LATEST_STAMP))):
         raise ItokError(f"stamps[{index}] is {values[index]}, which is not a time in seconds")
     return (seconds * SECOND).round().astype(np.int64).tolist()
 

@@ -62,6 +62,11 @@ class TransformBuffer:
             link.track.add(stamp_ns, sample)
             link.track.trim(_HISTORY_NS, _MOST_SAMPLES)
 
+    def add_all(self, message: Message, static: bool) -> None:
+        """Takes a `TFMessage`."""
+        for transform in message.transforms:
+            self.add(transform, static)
+
     def lookup(self, target: str, source: str, stamp_ns: int | None, hold: bool = False) -> Pose:
         """Target from source at that time; with None, from the newest value of each link.
 
@@ -98,10 +103,10 @@ class TransformBuffer:
         with self._lock:
             return [child for child, link in self._links.items() if link.parent == frame]
 
-    def is_static(self, child: str) -> bool:
-        """Whether the frame is fixed to its parent."""
+    def moves(self, child: str) -> bool:
+        """Whether the link to the frame's parent is a dynamic one."""
         with self._lock:
-            return child in self._links and self._links[child].static
+            return child in self._links and not self._links[child].static
 
     def frames(self) -> list[str]:
         with self._lock:

@@ -1,0 +1,43 @@
+"""Which frames of a TF tree stand still."""
+
+import re
+
+from itok_ros.errors import ItokError
+from itok_ros.sensors.transform_buffer import TransformBuffer, TransformError
+
+_WORLD_NAMES = ("map", "world", "odom")
+_PART_OF_A_ROBOT = re.compile("base|body|chassis|link|frame|cam(?!era_init)")
+
+
+def choose_world_frame(transforms: TransformBuffer, camera_frame: str) -> str:
+    """Empty if TF holds nothing but a rig of fixed frames, and so no poses."""
+    frames, above = transforms.frames(), transforms.ancestry(camera_frame)
+    linked = [frame for frame in frames if transforms.ancestry(frame)[-1] == above[-1]]
+    for name in _WORLD_NAMES:
+        for pool in (above, linked):
+            named = [frame for frame in pool if _is_named(frame, name)]
+            if len(named) == 1:
+                return named[0]
+    worlds = [frame for frame in frames if any(_is_named(frame, name) for name in _WORLD_NAMES)]
+    moving = {frame for frame in frames if transforms.moves(frame)}
+    if moving & set(above) and not _PART_OF_A_ROBOT.search(above[-1]):
+        return above[-1]
+    if not moving and not worlds:
+        return ""
+    try:
+        transforms.chain((worlds or [transforms.ancestry(min(moving))[-1]])[0], camera_frame)
+    except TransformError as error:
+        raise ItokError(f"{error}. To do without TF, use --no-poses") from None
+    raise ItokError(
+        f"no frame is clearly the world; set --world-frame to one of "
+        f"{', '.join(reversed(above))}, or use --no-poses"
+    )
+
+
+def choose_odom_frame(chain: list[str], name: str) -> str:
+    """The frame of that name between the world and the camera, under any robot's prefix."""
+    return next((frame for frame in chain if _is_named(frame, name)), name)
+
+
+def _is_named(frame: str, name: str) -> bool:
+    return frame == name or frame.endswith(f"/{name}")
