@@ -12,8 +12,10 @@ setup(
     package_data={"": ["**/*.safetensors", "**/*.txt", "**/*.json"]},
     entry_points={"console_scripts": ["itok = itok_ros.cli.main:main"]},
     install_requires=[
+        "backports.zstd>=1,<2; python_version < '3.14'",
         "huggingface_hub>=0.34,<3",
         "jaxtyping>=0.2.36,<0.4",
+        "lz4>=4,<5",
         "numpy>=1.26,<3",
         "open_clip_torch>=3.1,<5",
         "opencv-python-headless>=4.10,<6",
