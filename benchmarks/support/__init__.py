@@ -1,0 +1,1 @@
+"""Inputs that the benchmarks and the tests both make."""
