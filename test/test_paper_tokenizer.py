@@ -16,11 +16,13 @@ from scipy.spatial.transform import Rotation
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import invert, move, rigid
+from itok_ros.scene.edit import transform
 from itok_ros.scene.render import feature_image, render
 from itok_ros.scene.render_tiles import Optics
 from itok_ros.sensors.frame import Frame
 from itok_ros.tokenizer.paper import checkpoint
 from itok_ros.tokenizer.paper.anchors import pick_anchors, sample_patches
+from itok_ros.tokenizer.paper.chaining import continued
 from itok_ros.tokenizer.paper.config import LiftingConfig
 from itok_ros.tokenizer.paper.lifting import Lifting
 from itok_ros.tokenizer.paper.placement import locate_camera
@@ -114,6 +116,18 @@ def test_odometry_gives_the_scale_once_the_camera_has_moved(tokenizer, baseline)
     assert scene.metric == (baseline > 0.1)
     in_first = move(invert(WORLD_FROM_FIRST), scene.anchors.numpy())
     np.testing.assert_allclose(in_first, scale * plain.anchors, atol=1e-4)
+
+
+def test_a_shared_view_brings_a_batch_into_the_frame_and_scale_of_the_last(tokenizer):
+    scene = tokenize(tokenizer, frames())
+    previous = replace(scene, views=scene.views[::-1])
+    joined = continued(transform(scene, WORLD_FROM_FIRST, 3.0), previous)
+    assert not joined.metric
+    np.testing.assert_allclose(joined.anchors, scene.anchors, atol=1e-4)
+    poses = [one.views[1].frame.world_from_camera for one in (joined, scene)]
+    np.testing.assert_allclose(*poses, atol=1e-4)
+    with pytest.raises(ItokError, match="cannot follow"):
+        continued(scene, scene)
 
 
 vectors = st.tuples(*[st.floats(-1, 1)] * 3)
