@@ -111,6 +111,7 @@ def test_frames_that_lack_depth_or_a_pose_are_left_out_aloud(scene, caplog):
         ({"stamps": ..., "timestamps": []}, "meant to be 'stamps'"),
         ({"up": ..., "UP": "y"}, "meant to be 'up'"),
         ({"intrinsics": np.eye(3).tolist()}, r"\[fx, fy, cx, cy\]"),
+        ({"intrinsics": [None, 52, 32, 24]}, "four finite numbers"),
         ({"intrinsics": [520, 520, 320, 240]}, "another image size"),
         ({"stamps": [0, 1]}, "2 stamps for 11 images"),
         ({"stamps": [1.7e18] * 11}, "not a time in seconds"),
@@ -141,6 +142,12 @@ def test_faults_in_images_are_named(scene, name, pixels, cause):
     (scene / "scene.json").write_text(json.dumps({"intrinsics": [52, 52, 31.5, 23.5]}))
     with pytest.raises(ItokError, match=cause):
         loaded(scene)
+
+
+def test_poses_in_another_format_are_not_ignored_silently(scene, caplog):
+    (scene / "scene.json").rename(scene / "poses.txt")
+    assert loaded(scene)[0].world_from_camera is None
+    assert "poses.txt is ignored" in caplog.text
 
 
 def test_what_is_no_input_at_all_is_named(tmp_path):

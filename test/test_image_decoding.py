@@ -189,6 +189,9 @@ def test_a_real_robots_images_agree_in_every_transport(test_data):
         np.testing.assert_array_equal(found, depth)
     for camera in ("hand_color", "hand_mono", "frontleft"):
         topic = f"/spot/camera/{camera}/image"
-        assert (
-            error(decode_color(messages[f"{topic}/compressed"]), decode_color(messages[topic])) < 4
+        # JPEG smooths away this sensor's noise.
+        raw, packed = (
+            cv2.blur(decode_color(messages[name]), (9, 9))
+            for name in (topic, f"{topic}/compressed")
         )
+        assert error(packed, raw) < 1.5

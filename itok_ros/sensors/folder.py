@@ -25,7 +25,7 @@ def has_color_folder(folder: Path) -> bool:
 def open_folder(folder: Path, options: ReadOptions) -> ImageFiles:
     colors = _color_files(_subfolder(folder, *_COLOR_FOLDERS) or folder)
     scene = read_scene_file(folder, len(colors))
-    depth_folder = _subfolder(folder, "depth") if options.depth else None
+    depth_folder = _subfolder(folder, "depth", "depths") if options.depth else None
     depths = _by_stem(listed(depth_folder, IMAGE_SUFFIXES)) if depth_folder else {}
     poses = scene.poses if options.poses else None
     shots = [

@@ -3,6 +3,7 @@
 import difflib
 import json
 import logging
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,9 @@ from itok_ros.sensors.messages import SECOND
 from itok_ros.settings import Settings, Vector, parse_up
 
 _KEYS = ("intrinsics", "poses", "stamps", "up")
+_OTHER_FORMATS = re.compile(
+    r"(pose|traj|intrinsic|calib|camera|transforms)\w*(\.(txt|json|yaml|log|npy))?$", re.IGNORECASE
+)
 LATEST_STAMP = 2**32
 
 _log = logging.getLogger(__name__)
@@ -37,6 +41,8 @@ def read_scene_file(folder: Path, frames: int) -> SceneFile:
         names = [other.name for other in folder.iterdir()]
         for name in difflib.get_close_matches("scene.json", names, 1, cutoff=0.8):
             raise ItokError(f"{folder / name} is not read; is it meant to be scene.json?")
+        for name in sorted(filter(_OTHER_FORMATS.match, names)):
+            _log.warning("%s is ignored; poses and intrinsics go in scene.json", folder / name)
         return SceneFile()
     content = read_small(path)
     try:
@@ -97,7 +103,11 @@ def _one_each(values: Any, key: str, frames: int) -> list[Any]:
 
 
 def _intrinsics(value: Any) -> tuple[float, ...]:
-    return tuple(_numbers(value, (4,), "intrinsics must be [fx, fy, cx, cy]").tolist())
+    expected = "intrinsics must be four finite numbers: [fx, fy, cx, cy]"
+    numbers = _numbers(value, (4,), expected)
+    if not np.isfinite(numbers).all():
+        raise ItokError(expected)
+    return tuple(numbers.tolist())
 
 
 def _poses(values: list[Any]) -> list[Pose | None]:

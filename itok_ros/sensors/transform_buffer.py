@@ -99,6 +99,9 @@ class TransformBuffer:
                 frames.append(link.parent)
             return frames
 
+    def root(self, frame: str) -> str:
+        return self.ancestry(frame)[-1]
+
     def children(self, frame: str) -> list[str]:
         with self._lock:
             return [child for child, link in self._links.items() if link.parent == frame]

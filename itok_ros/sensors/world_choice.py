@@ -12,7 +12,7 @@ _PART_OF_A_ROBOT = re.compile("base|body|chassis|link|frame|cam(?!era_init)")
 def choose_world_frame(transforms: TransformBuffer, camera_frame: str) -> str:
     """Empty if TF holds nothing but a rig of fixed frames, and so no poses."""
     frames, above = transforms.frames(), transforms.ancestry(camera_frame)
-    linked = [frame for frame in frames if transforms.ancestry(frame)[-1] == above[-1]]
+    linked = [frame for frame in frames if transforms.root(frame) == above[-1]]
     for name in _WORLD_NAMES:
         for pool in (above, linked):
             named = [frame for frame in pool if _is_named(frame, name)]
@@ -25,7 +25,7 @@ def choose_world_frame(transforms: TransformBuffer, camera_frame: str) -> str:
     if not moving and not worlds:
         return ""
     try:
-        transforms.chain((worlds or [transforms.ancestry(min(moving))[-1]])[0], camera_frame)
+        transforms.chain((worlds or [transforms.root(min(moving))])[0], camera_frame)
     except TransformError as error:
         raise ItokError(f"{error}. To do without TF, use --no-poses") from None
     raise ItokError(

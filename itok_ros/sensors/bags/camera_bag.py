@@ -82,7 +82,7 @@ class CameraBag:
         world = frame_name(options.world_frame)
         for received in self._bag.messages(routes):
             routes[received.topic](received.message)
-            if (world or "map") in transforms.ancestry(frame):
+            if transforms.root(world or "map") == transforms.root(frame):
                 break
             if not world and received.time_ns > first.time_ns + _SEARCH_NS:
                 break

@@ -1,4 +1,4 @@
-"""MCAP files (https://mcap.dev/spec)."""
+"""MCAP files, chunked or not."""
 
 import io
 import struct

@@ -1,0 +1,92 @@
+"""One scene, written as a bag in each driver's manner: does `itok map` give the same map?"""
+
+import argparse
+import json
+import math
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.support.drivers import DRIVERS
+from benchmarks.support.messages import write_bag
+from itok_ros.errors import ItokError
+from itok_ros.sensors.frame import Frame
+from itok_ros.sensors.messages import SECOND
+from itok_ros.sensors.recording import Recording, open_recording
+
+SAME_ANSWER_METRES = 0.3
+
+
+class Result(NamedTuple):
+    objects: int
+    confirmed: int
+    answers: list[list[float] | None]
+    """For each query, the centroid of its best match."""
+
+
+def itok(*arguments: object) -> str:
+    command = [sys.executable, "-m", "itok_ros", *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def mapped(source: Path, out: Path, queries: list[str], *options: str) -> Result:
+    itok("map", source, "--out", out, *options)
+    objects = json.loads((out / "objects.json").read_text())["objects"]
+    replies = json.loads(itok("query", out, *queries, "--json"))
+    answers = [reply["matches"][0]["centroid"] if reply["matches"] else None for reply in replies]
+    return Result(len(objects), sum(not found["tentative"] for found in objects), answers)
+
+
+def same_answer(one: list[float] | None, other: list[float] | None) -> bool:
+    return math.dist(one, other) <= SAME_ANSWER_METRES if one and other else one == other
+
+
+def frames_of(recording: Recording) -> Iterator[Frame]:
+    for capture in recording:
+        frame = capture.load()
+        if frame.depth is None or frame.camera is None or frame.world_from_camera is None:
+            raise ItokError("the scene needs depth, intrinsics and poses")
+        # A folder's stamps may start at zero, which no driver's do.
+        yield replace(frame, stamp_ns=frame.stamp_ns + SECOND)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scene", type=Path, help="a scene folder with depth and poses")
+    parser.add_argument("--drivers", nargs="+", choices=DRIVERS, default=list(DRIVERS))
+    parser.add_argument("--queries", nargs="+", help="default: the names in its objects.json")
+    arguments = parser.parse_args()
+    queries = arguments.queries
+    if not queries:
+        key = json.loads((arguments.scene / "objects.json").read_text())
+        queries = sorted({entry["name"] for entry in key["objects"]})
+    recording = open_recording(arguments.scene)
+    up = "--up=" + ",".join(map(str, recording.up or (0, 0, 1)))
+
+    print(f"{platform.machine()}; {recording.count} frames, {len(queries)} queries")
+    print(f"{'input':10} {'objects':>7} {'confirmed':>9}  answers that differ", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        clean = mapped(arguments.scene, scratch / "clean", queries, up)
+        print(f"{'clean':10} {clean.objects:7} {clean.confirmed:9}", flush=True)
+        for name in arguments.drivers:
+            driver = DRIVERS[name]
+            bag = write_bag(scratch / "bag", driver.publish(frames_of(recording)))
+            result = mapped(
+                bag, scratch / name, queries, up, f"--optical-frame={driver.optical_frame}"
+            )
+            shutil.rmtree(bag)
+            pairs = zip(queries, clean.answers, result.answers, strict=True)
+            differ = [query for query, one, other in pairs if not same_answer(one, other)]
+            counts = f"{name:10} {result.objects:7} {result.confirmed:9}"
+            print(f"{counts}  {len(differ)} {', '.join(differ)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
