@@ -6,8 +6,9 @@ std_msgs/Header header
 string camera
 # The optical frame (x right, y down, z forward), in the frame of the InstanceArray.
 geometry_msgs/Pose pose
-# The size of the published image, in pixels.
+# The width of the published image, in pixels.
 uint32 width
+# Its height, in pixels.
 uint32 height
 # Row-major pinhole intrinsics, in pixels, of the image with its lens distortion taken out.
 float64[9] k

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,6 +22,8 @@ from itok_ros.sensors.transform_buffer import TransformBuffer
 
 SILENCE = 5.0
 """Seconds without an image after which a camera counts as stopped."""
+_ROUTINE = {"offered", "keyframes", "nothing new", "blurred"}
+"""The keyframe picker's counts that are no sign of trouble."""
 
 
 class CameraInput:
@@ -38,8 +39,7 @@ class CameraInput:
         self.latest: Capture | None = None
         self._parameters, self._take = parameters, take
         self._lock = threading.RLock()
-        self._counts = Counter({"keyframes": 0})
-        self._refusal = ""
+        self._refusals, self._refusal, self._refused_at = 0, "", 0.0
         self._settings = parameters.settings()
         self._picker = KeyframePicker(self._settings)
         self._heard = self._completed = time.monotonic()
@@ -77,7 +77,7 @@ class CameraInput:
     @property
     def counts(self) -> dict[str, int]:
         with self._lock:
-            return {**self._assembler.counts, **self._counts, **self._picker.counts}
+            return {**self._assembler.counts, **self._picker.counts, "refused": self._refusals}
 
     @property
     def is_running(self) -> bool:
@@ -88,7 +88,7 @@ class CameraInput:
         """The first stage that is starved, and why."""
         now = time.monotonic()
         if self.is_running:
-            return self._refusal or self._assembler.problem
+            return self._refusal * (now - self._refused_at < SILENCE) or self._assembler.problem
         for topic, subscription in self._subscriptions.items():
             if subscription.problem and topic != "depth_info":
                 others = ", ".join(subscription.alternatives()[:8])
@@ -98,7 +98,8 @@ class CameraInput:
         if now - self._heard > SILENCE:
             image = self._subscriptions["image"].topic
             return f"{image} has a publisher, but no image came for {now - self._heard:.0f} s"
-        return self._assembler.problem
+        stalled = "no image has been paired with its depth, calibration and pose lately"
+        return self._assembler.problem or stalled
 
     def poll(self) -> None:
         for capture in self._assembler.poll():
@@ -106,20 +107,20 @@ class CameraInput:
             try:
                 keyframe = self._offer(capture)
             except Exception as error:
-                self._refusal = explain(error)
-                self._counts["frames refused"] += 1
+                self._refusal, self._refused_at = explain(error), time.monotonic()
+                self._refusals += 1
                 continue
-            self._refusal = ""
             if keyframe is not None:
+                self._refusal = ""
                 self._take(keyframe)
 
     def keyframe_now(self) -> Keyframe:
         """The latest frame, whether or not it is a new view."""
         if self.latest is None or not self.is_running:
-            raise ItokError(f"there is no recent frame: {self.problem or 'none has arrived yet'}")
+            raise ItokError(f"there is no recent frame: {self.problem}")
         keyframe = self._offer(self.latest, force=True)
         if keyframe is None:
-            raise ItokError("the latest frame is unusable: black, or without depth")
+            raise ItokError("the latest frame is blurred")
         return keyframe
 
     def forget(self, keyframe: Keyframe) -> None:
@@ -153,8 +154,10 @@ class CameraInput:
 
     def _offer(self, capture: Capture, force: bool = False) -> Keyframe | None:
         with self._lock:
+            before = self._picker.counts.copy()
             keyframe = self._picker.offer(capture, force=force)
-            self._counts["keyframes"] += keyframe is not None
+            for fault in (self._picker.counts - before).keys() - _ROUTINE:
+                raise ItokError(f"frames are being skipped: {fault}")
             return keyframe
 
 
@@ -194,7 +197,6 @@ class Cameras:
             camera.close()
 
     def _add_transforms(self, static: bool, message: TFMessage) -> None:
-        for transform in message.transforms:
-            self.transforms.add(transform, static)
+        self.transforms.add_all(message, static)
         for camera in self.inputs.values():
             camera.poll()

@@ -30,7 +30,8 @@ class Monitor:
     def listen(self, name: str, keep: int | None = None) -> deque[Any]:
         """Where the latest messages of `~/name` will gather."""
         (kind, qos), heard = TOPICS[name], deque[Any](maxlen=keep)
-        self._node.create_subscription(kind, f"{self._server}/{name}", heard.append, qos)
+        topic = f"{self._server}/{name}"
+        self._node.create_subscription(kind, topic, lambda message: heard.append(message), qos)
         return heard
 
     def value(self, stage: str, key: str) -> float:

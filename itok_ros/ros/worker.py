@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from itok_ros.errors import ItokError
@@ -30,6 +31,10 @@ class _Waiting:
     @property
     def stream(self) -> str:
         return self.keyframe.frame.stream
+
+    @property
+    def moment(self) -> tuple[str, int]:
+        return self.stream, self.keyframe.frame.stamp_ns
 
 
 class Worker:
@@ -78,20 +83,19 @@ class Worker:
         return future.result()
 
     def tokenize_now(self, keyframes: list[Keyframe]) -> None:
-        """Returns once these keyframes, and their cameras' earlier ones, are in the map."""
+        """Returns once these keyframes, and all that were waiting, are in the map."""
 
         def job() -> None:
             with self._changed:
-                # In order of time: the map takes the newest view as the truth.
-                streams = {keyframe.frame.stream for keyframe in keyframes}
-                newest = max(keyframe.frame.stamp_ns for keyframe in keyframes)
-                self._queue += [_Waiting(keyframe, time.monotonic()) for keyframe in keyframes]
-                due = [one for one in self._queue if one.keyframe.frame.stamp_ns <= newest]
-                self._queue = [one for one in self._queue if one not in due]
+                held = [*self._queue, *chain.from_iterable(self._in_batch.values())]
+                moments = {waiting.moment for waiting in held}
+                asked = [_Waiting(keyframe, time.monotonic()) for keyframe in keyframes]
+                due = self._queue + [waiting for waiting in asked if waiting.moment not in moments]
+                self._queue = []
             failed = self.counts["batches failed"]
-            for waiting in due:
+            for waiting in sorted(due, key=lambda waiting: waiting.keyframe.frame.stamp_ns):
                 self._add(waiting)
-            for stream in streams:
+            for stream in list(self._in_batch):
                 self._flush(stream)
             if self.counts["batches failed"] > failed:
                 raise ItokError(self.problem or "a batch failed")

@@ -1,0 +1,56 @@
+"""Look at a running system or a bag: say what is wrong, and print the launch line that works."""
+
+import argparse
+import os
+from pathlib import Path
+
+from itok_ros.errors import ItokError
+from itok_ros.sensors.options import ReadOptions
+
+_CHOICES = ("image_topic", "camera_info_topic", "depth_topic", "depth_info_topic", "world_frame")
+_MAX_SECONDS = 600
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", type=Path, nargs="?", metavar="BAG", help="default: the live graph")
+    parser.add_argument("--seconds", type=float, default=5.0, help="to listen for (default 5)")
+    parser.add_argument("--no-depth", action="store_true", help="do without depth")
+    parser.add_argument("--no-poses", action="store_true", help="do without TF")
+    for name in _CHOICES:
+        option = f"--{name.replace('_', '-')}"
+        parser.add_argument(option, default="", metavar="NAME", help="where there are several")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from itok_ros.sensors.survey import survey_bag
+
+    if not 0 < arguments.seconds <= _MAX_SECONDS:
+        raise ItokError(f"--seconds must be from 0 to {_MAX_SECONDS}, not {arguments.seconds}")
+    chosen = {name: getattr(arguments, name) for name in _CHOICES}
+    options = ReadOptions(depth=not arguments.no_depth, poses=not arguments.no_poses, **chosen)
+    if arguments.bag:
+        report = survey_bag(arguments.bag, options)
+    else:
+        from itok_ros.ros.live_survey import survey_graph
+        from itok_ros.ros.local import own_node
+
+        with own_node("itok_doctor") as node:
+            report = survey_graph(node, arguments.seconds).report(options)
+        if not report.topics:
+            domain = os.environ.get("ROS_DOMAIN_ID", "0")
+            report.problems.append(f"is the camera's driver running, with ROS_DOMAIN_ID={domain}?")
+    print(f"Device:\n  {_device()}\n\n{report}")
+    if report.problems:
+        raise ItokError("the node would get no frames; see the problems above")
+
+
+def _device() -> str:
+    import torch
+
+    from itok_ros.tokenizer.load import choose_device
+
+    device = choose_device("auto")
+    if device.type == "cuda":
+        return f"{device}: {torch.cuda.get_device_name(device)}"
+    why = "finds no GPU" if torch.version.cuda else "is a build without CUDA"
+    return f"cpu, {torch.get_num_threads()} threads: torch {torch.__version__} {why}"
