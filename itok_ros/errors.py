@@ -2,4 +2,4 @@
 
 
 class ItokError(Exception):
-    """Bad input or a missing resource. The message names the cause and, if there is one, the fix."""
+    """Bad input or a missing resource. The message names the cause, and any fix."""

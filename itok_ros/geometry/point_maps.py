@@ -11,7 +11,7 @@ Plane = Float[Tensor, "height width"]
 
 
 def close_pinholes(depth: Plane) -> Plane:
-    """Fills gaps of a pixel or two, which registration leaves, from a smooth surface around them."""
+    """Fills the gaps of a pixel or two that registration leaves in smooth surfaces."""
     image = depth[None]
     known = (image > 0).float()
     farthest = functional.max_pool2d(image, 3, 1, 1)

@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import torch
 from jaxtyping import Float
-from transformers import Dinov2Model
 from torch import Tensor
+from transformers import Dinov2Model
 
 from itok_ros.hub import model_folder
 from itok_ros.sensors.frame import Color

@@ -8,6 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
 
+from itok_ros.geometry.patches import patch_coverage
 from itok_ros.geometry.point_maps import close_pinholes, fill_holes, surface_normals
 from itok_ros.sensors.frame import Frame
 from itok_ros.tokenizer.sampling import farthest_points
@@ -77,6 +78,7 @@ def make_cells(frame: Frame, patches: Float[Tensor, "rows columns feature"]) -> 
     spread = mean((joint - mean(joint)[owner]).square()).sqrt()
     borders, border_traits = _borders(owner, len(area), position[..., 2:], normals, lab, measured)
     sample_pixels = _spread_samples(owner, depth > 0, len(area))
+    coverage = patch_coverage(owner, len(area), patches.shape[:2])
     context = [(side + 1) // 2 for side in patches.shape[:2]]
     return Cells(
         owner=owner,
@@ -87,7 +89,7 @@ def make_cells(frame: Frame, patches: Float[Tensor, "rows columns feature"]) -> 
         normals=mean(normals),
         lab=mean(lab),
         traits=torch.cat([4 * spread, mean(measured), (mean(rim) > 0).float()], dim=1),
-        features=patch_shares(owner, len(area), patches.shape[:2]) @ patches.flatten(0, 1),
+        features=functional.normalize(coverage, p=1, dim=1) @ patches.flatten(0, 1),
         borders=borders,
         border_traits=border_traits,
         sample_pixels=sample_pixels,
@@ -95,20 +97,6 @@ def make_cells(frame: Frame, patches: Float[Tensor, "rows columns feature"]) -> 
         context_features=_pooled(patches, context),
         context_points=_pooled(rays * filled, context),
     )
-
-
-def patch_shares(owner: Tensor, count: int, grid: torch.Size) -> Float[Tensor, "anchor patch"]:
-    """Weights that average a patch grid, bilinearly enlarged, over each cell."""
-    # Counting on a grid three times as fine and shrinking it equals that, at far less cost.
-    rows, columns = (
-        torch.arange(side, device=owner.device) * 3 * patches // side
-        for side, patches in zip(owner.shape, grid, strict=True)
-    )
-    fine = (owner * 3 * grid[0] + rows[:, None]) * 3 * grid[1] + columns
-    counts = fine.flatten().bincount(minlength=count * 9 * grid.numel()).float()
-    counts = counts.view(1, count, 3 * grid[0], 3 * grid[1])
-    shares = functional.interpolate(counts, grid, mode="bilinear", antialias=True)[0].flatten(1)
-    return shares / shares.sum(dim=1, keepdim=True)
 
 
 def _pooled(image: Tensor, size: list[int]) -> Tensor:

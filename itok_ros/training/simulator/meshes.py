@@ -50,7 +50,7 @@ def _fill_cube(vertices: np.ndarray) -> np.ndarray:
 
 
 def _box(steps: int, repeat: float = 1, power: float = np.inf, atlas: bool = False) -> Mesh:
-    """A finite `power` rounds the edges. With `atlas`, each side shows another part of the print."""
+    """A finite `power` rounds the edges. With `atlas`, each side has a print of its own."""
     grid, sheets, uvs = _grid(steps), [], []
     for axis, side in product(range(3), range(2)):
         flat = (grid if side else grid[..., ::-1]) - 0.5

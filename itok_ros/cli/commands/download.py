@@ -1,0 +1,20 @@
+"""Fetch the pretrained models, after which nothing needs a network."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--paper", action="store_true", help="the non-commercial paper model too")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from itok_ros.language import model
+    from itok_ros.tokenizer.small import backbone
+
+    print(f"{backbone.REPOSITORY}: {backbone.download()}")
+    print(f"{model.NAME}: {model.download()}")
+    if arguments.paper:
+        from itok_ros.settings import Settings
+        from itok_ros.tokenizer.load import load_tokenizer
+
+        load_tokenizer(Settings(model="paper", device="cpu"))

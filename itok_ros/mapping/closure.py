@@ -1,0 +1,65 @@
+"""A jump of the world frame against odometry, and how much of it each object should follow.
+
+After a relocalisation everything moves with the jump. After a loop closure only what was seen
+since the drift began should. The transform does not tell the two apart, but the next views do.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from itok_ros.geometry.transforms import Points, Pose, invert, move, rigid
+from itok_ros.mapping.inspection import inspect
+from itok_ros.mapping.objects import MapObject
+from itok_ros.scene.token_scene import View
+
+JUMP_METRES, JUMP_DEGREES = 0.15, 4.0
+WITNESSES = 2
+
+
+def is_jump(new_from_old: Pose, robot: Points) -> bool:
+    """Smaller changes only correct the robot's pose, and leave the objects where they are."""
+    degrees = np.degrees(np.arccos(np.clip((np.trace(new_from_old[:3, :3]) - 1) / 2, -1, 1)))
+    metres = np.linalg.norm(move(new_from_old, robot) - robot)
+    return bool(metres > JUMP_METRES or degrees > JUMP_DEGREES)
+
+
+@dataclass(frozen=True, eq=False)
+class Closure:
+    new_from_old: Pose
+    last_seen_ns: dict[int, int]
+    """Of each object when it followed the whole jump."""
+
+    def unsettled(self, objects: Sequence[MapObject]) -> list[MapObject]:
+        return [o for o in objects if self.last_seen_ns.get(o.id) == o.last_seen_ns]
+
+    def drift_span(
+        self, near: Sequence[MapObject], views: Sequence[View]
+    ) -> tuple[int, int] | None:
+        """When the drift began and when it was complete; None if nothing shows any."""
+        objects = sorted(self.unsettled(near), key=lambda known: known.last_seen_ns)
+        unmoved = [known.moved(invert(self.new_from_old)) for known in objects]
+        gain = _fit(unmoved, views) - _fit(objects, views)
+        should_stay = np.sign(gain) * (abs(gain) > 0.25)
+        lead = should_stay.cumsum()
+        if lead.max(initial=0) < WITNESSES:
+            return None
+        began = objects[lead.argmax()].last_seen_ns
+        later = [o.last_seen_ns for o, stay in zip(objects, should_stay, strict=True) if stay < 0]
+        ended = min((ns for ns in later if ns > began), default=max(self.last_seen_ns.values()))
+        return began, max(ended, began + 1)
+
+    def settled(self, known: MapObject, span: tuple[int, int]) -> MapObject:
+        """Takes back the part of the jump that had not yet built up when it was last seen."""
+        excess = np.clip((span[1] - known.last_seen_ns) / (span[1] - span[0]), 0, 1)
+        back = invert(self.new_from_old)
+        turn = Rotation.from_rotvec(excess * Rotation.from_matrix(back[:3, :3]).as_rotvec())
+        target = known.centroid + excess * (move(back, known.centroid) - known.centroid)
+        return known.moved(rigid(turn.as_matrix(), target - turn.apply(known.centroid)))
+
+
+def _fit(objects: Sequence[MapObject], views: Sequence[View]) -> np.ndarray:
+    found = inspect(objects, views)
+    return np.array([(f.tested & ~f.empty & ~f.recoloured).mean() - f.empty.mean() for f in found])

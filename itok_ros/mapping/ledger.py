@@ -1,0 +1,124 @@
+"""Ids and their fates: which objects are there, which merged into which, and which are gone."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
+
+from itok_ros.errors import ItokError
+from itok_ros.mapping.index import Index
+from itok_ros.mapping.objects import Event, MapObject
+from itok_ros.mapping.reidentification import reidentify
+
+REMEMBERED_GONE = 200
+RECENT = 300
+"""A gone object is looked for among this many of the newest."""
+MAX_SUCCESSORS = 200_000
+
+
+class Ledger:
+    """One thread at a time may write; `lock` lets others read meanwhile."""
+
+    def __init__(
+        self,
+        objects: Iterable[MapObject] = (),
+        gone: Iterable[MapObject] = (),
+        successors: dict[int, int] | None = None,
+        next_id: int = 1,
+    ) -> None:
+        self.lock = threading.RLock()
+        self.index = Index()
+        self.gone = {known.id: known for known in gone}
+        self.successors = successors or {}
+        self.next_id = next_id
+        for known in objects:
+            self.index.put(known)
+        self._recent = deque(sorted(self.index.objects), maxlen=RECENT)
+        self.begin(0)
+
+    def begin(self, stamp_ns: int) -> None:
+        """Starts the changes of one batch."""
+        self._stamp_ns, self._first_new_id = stamp_ns, self.next_id
+        self._events: list[Event] = []
+        self._touched: set[int] = set()
+
+    def events(self) -> list[Event]:
+        """Since `begin`. What appeared and was merged within the batch is nobody's news."""
+        return [
+            event
+            for event in self._events
+            if event.id < self._first_new_id or event.id not in self.successors
+        ]
+
+    def successor(self, id: int) -> int:
+        while id in self.successors:
+            id = self.successors[id]
+        return id
+
+    def get(self, id: int) -> MapObject:
+        if (known := self.index.objects.get(self.successor(id))) is None:
+            fate = "is gone or was forgotten" if 0 < id < self.next_id else "has never existed"
+            raise ItokError(f"object {id} {fate}")
+        return known
+
+    def put(self, known: MapObject) -> MapObject:
+        _ = known.box, known.embedding  # worked out before readers are held up
+        with self.lock:
+            self.index.put(known)
+        return known
+
+    def discard(self, id: int) -> None:
+        with self.lock:
+            self.index.discard(id)
+
+    def record(self, sighting: MapObject, id: int | None) -> int:
+        """Adds a sighting to an object, or makes it a new one."""
+        if id is None:
+            id, self.next_id = self.next_id, self.next_id + 1
+            self._events.append(
+                self.put(replace(sighting, id=id)).event("appeared", self._stamp_ns)
+            )
+            self._recent.append(id)
+        else:
+            self.put(self.get(id).joined(sighting))
+        self._touched.add(id)
+        return id
+
+    def shift(self, known: MapObject) -> None:
+        self._events.append(self.put(known).event("moved", self._stamp_ns))
+
+    def merge(self, id: int, other_id: int) -> MapObject:
+        """The id that a planner is likelier to hold lives on."""
+        pair = self.get(id), self.get(other_id)
+        kept, lost = sorted(pair, key=lambda o: (o.id >= self._first_new_id, -o.sightings, o.id))
+        return kept if kept is lost else self._succeed(lost, kept.joined(lost))
+
+    def retire(self, id: int) -> None:
+        known = self.gone[id] = self.get(id)
+        self.discard(id)
+        self._touched.add(id)
+        self._events.append(known.event("gone", self._stamp_ns))
+        if len(self.gone) > REMEMBERED_GONE:
+            least_missed = min(self.gone.values(), key=lambda o: (bool(o.name), not o.tentative))
+            del self.gone[least_missed.id]
+
+    def recognise_moves(self) -> None:
+        """Gives a new object the id of the gone one that it is, whichever was noticed first."""
+        recent = [self.index.objects[id] for id in self._recent if id in self.index.objects]
+        movable = [[o for o in side if not o.structure] for side in (self.gone.values(), recent)]
+        for old, new in reidentify(*movable):
+            if {old.id, new.id} & self._touched:
+                del self.gone[old.id]
+                self._events = [e for e in self._events if (e.kind, e.id) != ("gone", old.id)]
+                same = replace(new, id=old.id, name=old.name or new.name)
+                self.shift(self._succeed(new, replace(same, first_seen_ns=old.first_seen_ns)))
+
+    def _succeed(self, lost: MapObject, successor: MapObject) -> MapObject:
+        with self.lock:
+            self.put(successor)
+            self.discard(lost.id)
+            self.successors[lost.id] = successor.id
+            if len(self.successors) > MAX_SUCCESSORS:
+                del self.successors[next(iter(self.successors))]
+        self._events.append(lost.event("merged", self._stamp_ns, successor.id))
+        return successor

@@ -1,0 +1,128 @@
+"""Finds the objects that fit some words or a picture, and none if the thing is not there."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from itok_ros.errors import ItokError
+from itok_ros.geometry.transforms import Points
+from itok_ros.language.model import Embedding, LanguageModel
+from itok_ros.language.vocabulary import SHARPNESS, STRUCTURE, word_embeddings
+from itok_ros.mapping.object_map import ObjectMap
+from itok_ros.mapping.objects import MapObject
+from itok_ros.mapping.relations import RELATIONS
+from itok_ros.sensors.frame import Color
+from itok_ros.settings import Vector
+
+MAX_TEXT_LENGTH = 500
+MAX_RESULTS = 1000
+LEAST_SCORE = 0.2
+LEAST_IMAGE_COSINE = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    text: str = ""
+    image: Color | None = None
+    near: Vector | None = None
+    radius: float = math.inf
+    min_size: float = 0.0
+    max_size: float = math.inf
+    """Metres, of the box's longest side."""
+    seen_since_ns: int = 0
+    relation: str = ""
+    relative_to: str = ""
+    limit: int = 10
+
+    def __post_init__(self) -> None:
+        faults = {
+            "the query is empty: give some words or an example image": (
+                not self.text.strip() and self.image is None
+            ),
+            "give words or an example image, not both": self.text.strip()
+            and self.image is not None,
+            f"a query may have at most {MAX_TEXT_LENGTH} characters": (
+                max(len(self.text), len(self.relative_to)) > MAX_TEXT_LENGTH
+            ),
+            f"limit must be from 1 to {MAX_RESULTS}": not 1 <= self.limit <= MAX_RESULTS,
+            "radius must be positive": not self.radius > 0,
+            "a radius needs a point to be near": self.near is None and self.radius < math.inf,
+            "the point must be finite": self.near is not None and not np.isfinite(self.near).all(),
+            "sizes must run from 0 up, the least first": not 0 <= self.min_size <= self.max_size,
+            f"relation must be one of {', '.join(RELATIONS)}": self.relation
+            not in ("", *RELATIONS),
+            "a relation and the thing that it is to go together": (
+                bool(self.relation) != bool(self.relative_to.strip())
+            ),
+        }
+        for message, found in faults.items():
+            if found:
+                raise ItokError(message)
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    object: MapObject
+    score: float
+    """From 0 to 1."""
+    point: Points
+    """The spot on the object that fits the query best."""
+
+
+def search(object_map: ObjectMap, query: Query, language: LanguageModel) -> list[Match]:
+    """Best first."""
+    wanted = language.text(query.text) if query.image is None else language.image(query.image)
+    scored = _ranked(object_map, query, wanted)
+    if query.relation:
+        other = Query(query.relative_to, limit=MAX_RESULTS)
+        landmarks = [known for known, _ in _ranked(object_map, other, language.text(other.text))]
+        related = RELATIONS[query.relation]([known for known, _ in scored], landmarks)
+        scored = [pair for pair, holds in zip(scored, related, strict=True) if holds]
+    return [
+        Match(known, score, _best_point(known, wanted)) for known, score in scored[: query.limit]
+    ]
+
+
+def _ranked(
+    object_map: ObjectMap, query: Query, wanted: Embedding
+) -> list[tuple[MapObject, float]]:
+    with object_map.reading() as index:
+        table = index.table
+        allowed = (table["size"] >= query.min_size) & (table["size"] <= query.max_size)
+        allowed &= table["last_seen_ns"] >= query.seen_since_ns
+        if query.near is not None:
+            allowed &= np.linalg.norm(table["centroid"] - query.near, axis=1) <= query.radius
+        if named := index.named(query.text):
+            return [(index.objects[table["id"][row]], 1.0) for row in named if allowed[row]]
+        rows, cosines = np.flatnonzero(allowed), index.embeddings @ wanted
+        shortlist = MAX_RESULTS if query.relation else max(query.limit, 100)
+        rows = rows[np.argsort(-cosines[rows])[:shortlist]]
+        objects = [index.objects[id] for id in table["id"][rows].tolist()]
+        embeddings = index.embeddings[rows]
+    if query.image is None:
+        scores, least = text_scores(embeddings, wanted), LEAST_SCORE
+    else:
+        scores, least = cosines[rows], LEAST_IMAGE_COSINE
+    about_structure = (word_embeddings() @ wanted).argmax() < len(STRUCTURE)
+    kept = [
+        (known, float(score))
+        for known, score in zip(objects, scores, strict=True)
+        if score >= least and (about_structure or not known.structure)
+    ]
+    return sorted(kept, key=lambda pair: -pair[1])
+
+
+def text_scores(embeddings: np.ndarray, text: Embedding) -> np.ndarray:
+    """The probability of the text against the words of the vocabulary that mean something else."""
+    words = word_embeddings()
+    rivals = np.interp(words @ text, (0.88, 0.95), (1, 0))
+    against = np.exp(SHARPNESS * (embeddings @ words.T - (embeddings @ text)[:, None])) @ rivals
+    return 1 / (1 + against)
+
+
+def _best_point(known: MapObject, wanted: Embedding) -> Points:
+    portrait = known.portrait
+    if not len(portrait.anchors):
+        return known.centroid
+    return portrait.anchors[(portrait.codes @ (portrait.basis @ wanted)).argmax()].astype(float)
