@@ -1,0 +1,90 @@
+"""Two views through the node with the paper's model at full size: time and peak memory.
+
+Without an argument it makes random weights, 4.5 GB, in a temporary folder. Run it after
+`source scripts/env.sh`.
+"""
+
+import argparse
+import os
+import platform
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+from itok_ros.ros import local
+from itok_ros.ros.monitor import Monitor
+from itok_ros.ros.player import Player
+from itok_ros.sample import write_sample
+from itok_ros.sensors.recording import open_recording
+from itok_ros.settings import Settings
+from itok_ros.tokenizer.paper.backbone import Backbone, BackboneSize
+from itok_ros.tokenizer.paper.checkpoint import NETWORK_FOLDER
+from itok_ros.tokenizer.paper.config import BackboneConfig, NetworkConfig
+from itok_ros.tokenizer.paper.network import Network
+
+PATIENCE = 600.0
+
+
+def write_random_model(root: Path) -> Path:
+    torch.manual_seed(0)
+    backbone = Backbone(BackboneSize()).state_dict()
+    # Spreads the points out about 2 m ahead, so that there is something to render.
+    backbone["point_head.scratch.output_conv2.2.weight"] *= 10
+    backbone["point_head.scratch.output_conv2.2.bias"][2] = 1.1
+    files = {
+        BackboneConfig().weights_file: backbone,
+        f"{NETWORK_FOLDER}/model.safetensors": Network(NetworkConfig()).state_dict(),
+    }
+    for name, weights in files.items():
+        (root / name).parent.mkdir(parents=True)
+        save_file(weights, root / name)
+    (root / NETWORK_FOLDER / "config.yaml").write_text("model: {}\nbackbone: {}\n")
+    return root
+
+
+def clocks(pid: int) -> tuple[float, float]:
+    """Wall seconds, and the process's CPU seconds."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return time.monotonic(), (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def report(what: str, pid: int, start: tuple[float, float]) -> None:
+    wall, cpu = clocks(pid)
+    peak_kib = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+    print(
+        f"{what}: {wall - start[0]:.1f} s, {cpu - start[1]:.1f} CPU s, "
+        f"peak memory so far {int(peak_kib) * 1024 / 1e9:.1f} GB"
+    )
+
+
+def measure(model: Path, sample: Path) -> None:
+    local.keep_to_this_machine()
+    recording = open_recording(sample)
+    parameters = [f"model:={model}", "views:=2", "keyframe_distance:=0.15", "batch_timeout:=600"]
+    command = [*local.NODE_COMMAND, "--ros-args", *(x for p in parameters for x in ("-p", p))]
+    with local.running(command) as process, local.own_node("itok_benchmark") as node:
+        start = clocks(process.pid)
+        monitor, player = Monitor(node), Player(node, recording.up or Settings.up)
+        batches = monitor.listen("instances")
+        monitor.wait(lambda: "tokenizer" in monitor.stages, PATIENCE)
+        report("starting", process.pid, start)
+        player.wait_for_listener()
+        start = clocks(process.pid)
+        list(player.play(recording, rate=1.0, loop=False))
+        batch = monitor.wait(lambda: batches, PATIENCE)[0]
+        what = f"{len(batch.views)} views to {len(batch.instances)} instances with embeddings"
+        report(what, process.pid, start)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", type=Path, help="a model root")
+    given = parser.parse_args().model
+    print(f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    with tempfile.TemporaryDirectory() as folder:
+        measure(
+            given or write_random_model(Path(folder, "model")), write_sample(Path(folder, "in"))
+        )
