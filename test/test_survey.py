@@ -60,6 +60,11 @@ def test_the_launch_line_allows_for_skew_units_and_a_missing_localiser():
     assert "best effort" in str(report)
 
 
+def test_a_namespaced_robot_gets_its_tf_remapped():
+    report = surveyed(event._replace(topic="/a" + event.topic) for event in ZED.publish(FRAMES))
+    assert report.launch_line.endswith("tf:=/a/tf tf_static:=/a/tf_static")
+
+
 def test_what_no_argument_can_fix_is_a_problem():
     events = list(ZED.publish(FRAMES))
     assert "no frame" in surveyed(e for e in events if e.topic != "/tf_static").problems[0]

@@ -87,16 +87,16 @@ class Survey:
         if options.poses:
             camera = self._fit_frames(camera, options, report)
         if not topics.camera_info:
-            report.notes.append(f"no camera_info belongs to {topics.image}, so it is estimated")
+            report.notes.append(f"no camera_info belongs to {topics.image}")
         report.arguments = self._arguments(topics, camera)
-        self._check_transport(topics, camera, report)
+        self._check_transport(topics, report)
         if not report.problems:
             self._try(topics, camera, report)
         return report
 
     def _fit_depth(self, camera: CameraOptions, report: Report) -> CameraOptions:
         if not camera.use_depth:
-            report.notes.append("no depth topic is used, so depth is estimated")
+            report.notes.append("there is no depth topic to use, so use_depth is off")
             return camera
         depths = self._logs[camera.depth_topic]
         report.skew = depths.skew_from(self._logs[camera.image_topic])
@@ -123,7 +123,7 @@ class Survey:
         try:
             world = frame_name(options.world_frame) or choose_world_frame(self._transforms, frame)
             if not world:
-                report.notes.append("TF has no world frame, so poses are estimated")
+                report.notes.append("TF has no world frame, so use_tf is off")
                 return camera
             report.chain = self._transforms.chain(world, frame)
         except ItokError as error:
@@ -148,6 +148,10 @@ class Survey:
             if arguments.get(name, "").endswith(f"/{transport}"):
                 arguments[name] = without_transport(arguments[name])
                 arguments[f"{name}_transport"] = transport
+        types = {topic: log.type for topic, log in self._logs.items()}
+        for topic in choose_tf_topics(types, topics.image):
+            if topic not in ("/tf", "/tf_static"):
+                arguments["tf_static" if is_static_topic(topic) else "tf"] = topic
         for name in _LAUNCHED_OPTIONS:
             if (value := getattr(camera, name)) != getattr(CameraOptions, name):
                 arguments[name] = str(value).lower() if isinstance(value, bool) else str(value)
@@ -155,7 +159,7 @@ class Survey:
             arguments["use_sim_time"] = "true"
         return arguments
 
-    def _check_transport(self, topics: CameraTopics, camera: CameraOptions, report: Report) -> None:
+    def _check_transport(self, topics: CameraTopics, report: Report) -> None:
         for log in (self._logs[topic] for topic in (topics.image, topics.depth) if topic):
             if "best" in log.qos.lower() and not is_compressed(log.recent[-1]):
                 report.notes.append(
@@ -167,10 +171,6 @@ class Survey:
             report.notes.append(
                 f"images are stamped {delay:.0f} s before they arrive: another clock"
             )
-        types = {topic: log.type for topic, log in self._logs.items()}
-        tf_topics = choose_tf_topics(types, topics.image)
-        if camera.use_tf and (moved := sorted({*tf_topics} - {"/tf", "/tf_static"})):
-            report.notes.append(f"the node's /tf and /tf_static need remapping to {moved}")
 
     def _try(self, topics: CameraTopics, camera: CameraOptions, report: Report) -> None:
         assembler = CameraAssembler(camera, self._transforms)
