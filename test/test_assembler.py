@@ -265,6 +265,13 @@ def test_a_body_frame_is_named_with_the_parameter_that_fixes_it(fix):
     np.testing.assert_allclose(frame.world_from_camera, room.pose_at(START), atol=1e-9)
 
 
+def test_a_link_that_looks_straight_down_is_named_as_a_body_frame():
+    rig = Rig("wrist_link", use_depth=False)
+    rig.link("map", "wrist_link", rigid([[0, 0, 1], [0, 1, 0], [-1, 0, 0]], (0, 0, 1)), START)
+    rig.color(START)
+    assert "set optical_frame to from_body" in rig.assembler.problem
+
+
 @pytest.mark.parametrize("quarters", range(4))
 def test_a_rolled_optical_frame_of_any_name_is_not_taken_for_a_body_frame(quarters):
     rig = Rig("frontleft", use_depth=False)

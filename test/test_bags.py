@@ -1,6 +1,9 @@
 import shutil
+import sqlite3
 import struct
+from contextlib import closing
 
+import lz4.frame
 import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
@@ -38,6 +41,17 @@ def written(folder, events=EVENTS, storage="mcap", packing="", name="run"):
     if storage == "ros1":
         return write_ros1_bag(folder / f"{name}.bag", events, packing)
     return next(write_bag(folder / name, events, storage, packing).glob(f"{name}.*"))
+
+
+def mcap_chunk(compression, packed, size):
+    body = struct.pack("<16xQII", size, 0, len(compression)) + compression
+    body += struct.pack("<Q", len(packed)) + packed
+    return struct.pack("<BQ", 6, len(body)) + body
+
+
+def write_mcap(path, records):
+    path.write_bytes(McapFile.magic + records + struct.pack("<BQ20x", 2, 20) + McapFile.magic)
+    return path
 
 
 def stamps_in(path, **options):
@@ -100,18 +114,33 @@ def test_the_open_chunk_of_a_killed_ros1_recorder_is_read(tmp_path, caplog):
     assert "never closed" in caplog.text
 
 
-def test_an_mcap_without_chunks(tmp_path):
-    """As rosbag2's `fastwrite` preset writes it."""
+@pytest.mark.parametrize("chunked", [False, True])
+def test_an_mcap_without_an_index_or_even_chunks(tmp_path, chunked):
+    """rosbag2's `fastwrite` preset writes no chunks."""
     data, records = written(tmp_path).read_bytes(), b""
     at = len(McapFile.magic)
     while data[at] != 0x0F:
         end = at + 9 + int.from_bytes(data[at + 1 : at + 9], "little")
-        records += {1: data[at:end], 6: data[at + 49 : end]}.get(data[at], b"")
+        records += data[at + 49 : end] if data[at] == 6 else b""
         at = end
-    footer = struct.pack("<BQ20x", 2, 20)
-    (tmp_path / "flat.mcap").write_bytes(McapFile.magic + records + footer + McapFile.magic)
-    assert stamps_in(tmp_path / "flat.mcap") == STAMPS
-    assert Bag(tmp_path / "flat.mcap").damage == []
+    if chunked:
+        records = mcap_chunk(b"lz4", lz4.frame.compress(records), len(records))
+    path = write_mcap(tmp_path / "flat.mcap", records)
+    assert stamps_in(path) == STAMPS
+    assert Bag(path).damage == []
+
+
+def test_messages_left_in_sqlites_write_ahead_log_are_read(tmp_path):
+    path = written(tmp_path, EVENTS, "sqlite3")
+    with closing(sqlite3.connect(path)) as recorder:
+        recorder.executescript(
+            "CREATE TEMP TABLE late AS SELECT * FROM messages WHERE id > 50;"
+            "DELETE FROM messages WHERE id > 50;"
+            "PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0;"
+            "INSERT INTO messages SELECT * FROM late;"
+        )
+        shutil.copytree(path.parent, tmp_path / "killed")
+    assert stamps_in(tmp_path / "killed") == STAMPS
 
 
 @pytest.mark.parametrize("storage", ["mcap", "sqlite3", "ros1"])
@@ -158,14 +187,9 @@ def test_a_damaged_chunk_costs_only_its_own_messages(tmp_path, caplog):
 
 @pytest.mark.parametrize(("claimed", "cause"), [(1000, "more than"), (2**40, "limit is 256 MB")])
 def test_a_chunk_that_is_a_decompression_bomb_is_refused(tmp_path, claimed, cause):
-    bomb = zstd.compress(bytes(10**7))
-    chunk = struct.pack("<16xQII4sQ", claimed, 0, 4, b"zstd", len(bomb)) + bomb
-    footer = struct.pack("<BQ20x", 2, 20) + McapFile.magic
-    (tmp_path / "a.mcap").write_bytes(
-        McapFile.magic + struct.pack("<BQ", 6, len(chunk)) + chunk + footer
-    )
+    bomb = mcap_chunk(b"zstd", zstd.compress(bytes(10**7)), claimed)
     with pytest.raises(ItokError, match=cause):
-        open_recording(tmp_path / "a.mcap")
+        open_recording(write_mcap(tmp_path / "a.mcap", bomb))
 
 
 def test_a_file_that_is_a_decompression_bomb_is_refused(tmp_path):
@@ -224,6 +248,14 @@ def test_real_bags_give_the_messages_that_rosbags_gives(test_data):
         bag = Bag(path)
         assert sorted((r.time_ns, r.topic) for r in bag.messages(bag.topics)) == expected
         assert (sum(bag.counts.values()), bag.damage) == (len(expected), [])
+
+
+def test_a_real_recorders_bag_cut_short(test_data, tmp_path):
+    whole = test_data / "data/bags/evo_nav2_turtlebot.mcap"
+    (tmp_path / "cut.mcap").write_bytes(whole.read_bytes()[:250_000])
+    bag = Bag(tmp_path / "cut.mcap")
+    assert 1000 < len(list(bag.messages(["/tf"]))) == bag.counts["/tf"] < Bag(whole).counts["/tf"]
+    assert "truncated" in bag.damage[0]
 
 
 def test_a_real_camera_bag_is_rectified(test_data):

@@ -1,5 +1,6 @@
 import argparse
 import json
+import struct
 
 import cv2
 import numpy as np
@@ -188,6 +189,15 @@ def test_a_video(tmp_path, name):
     for capture, truth in zip(captures, FRAMES, strict=True):
         assert np.abs(capture.load().color.astype(int) - truth.color).mean() < 6
         assert capture.preview().shape == (48, 64)
+
+
+def test_a_phones_portrait_video_is_turned_upright(tmp_path):
+    path = room.write_video(tmp_path / "walk.mp4", FRAMES)
+    data = bytearray(path.read_bytes())
+    quarter_turn = 0, 1 << 16, 0, -(1 << 16), 0, 0, 0, 0, 1 << 30
+    struct.pack_into(">9i", data, data.rindex(b"tkhd") + 44, *quarter_turn)
+    path.write_bytes(data)
+    assert np.abs(loaded(path)[0].color.astype(int) - np.rot90(RGB, -1)).mean() < 6
 
 
 def test_a_truncated_video_says_so(tmp_path, caplog):

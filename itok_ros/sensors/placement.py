@@ -91,9 +91,9 @@ class Placer:
             turn = self._transforms.lookup(frame, child, None)[:3, :3]
             if np.allclose(turn, BODY_FROM_OPTICAL[:3, :3], atol=0.05):
                 raise BodyFrameError(frame, child)
-        # As an optical frame, this would be a camera that lies on its side and looks upwards.
-        _, y_rise, z_rise = world_from_frame[2, :3]
-        if abs(y_rise) < 0.3 and z_rise > 0.25:
+        # As an optical frame, one with a level y would be a camera that lies on its side.
+        x_rise, y_rise, z_rise = world_from_frame[2, :3]
+        if abs(y_rise) < 0.3 and (z_rise > 0.25 or ("link" in frame and x_rise < -0.9)):
             raise BodyFrameError(frame, FROM_BODY)
         self._known_optical = frame
 
