@@ -19,6 +19,7 @@ from itok_ros.sensors.rvl import decode_rvl
 FRAME = room.frame_at(room.START_NS, room.CAMERA.resized(320, 240))
 RGB, BGR = FRAME.color, FRAME.color[..., ::-1]
 GREY = cv2.cvtColor(RGB, cv2.COLOR_RGB2GRAY)
+SMALL_GREY = cv2.resize(GREY, (160, 120), interpolation=cv2.INTER_AREA)
 DEPTH = np.where(np.arange(320) % 50 < 4, 0, FRAME.depth).astype(np.float32)
 
 
@@ -77,7 +78,7 @@ def test_every_colour_encoding_gives_the_same_picture(encoding, padding):
 def test_grey_of_10_12_and_16_bits_keeps_its_brightness(shift):
     message = image((GREY.astype("u2") << shift).astype(">u2"), "mono16")
     assert error(decode_color(message), np.dstack([GREY] * 3)) == 0
-    assert error(preview_color(message), GREY[::2, ::2]) == 0
+    assert error(preview_color(message), SMALL_GREY) == 0
 
 
 @pytest.mark.parametrize(
@@ -96,6 +97,12 @@ def test_compressed_colour(kind, data):
     message = compressed(data, kind)
     assert error(decode_color(message), RGB) < 2
     assert preview_color(message).shape == (120, 160)
+
+
+@pytest.mark.parametrize("encoding", ["rgb8", "bgr8", "rgba8", "bgra8", "bgr16"])
+def test_a_preview_is_the_same_raw_as_compressed(encoding):
+    from_jpeg = preview_color(compressed(encoded(BGR, ".jpg"), "jpg"))
+    assert error(preview_color(image(PIXELS[encoding], encoding)), from_jpeg) < 0.5
 
 
 def test_a_step_left_at_zero_is_no_obstacle():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
@@ -46,7 +47,7 @@ def read_preview(source: Encoded, use_exif: bool = False) -> np.ndarray:
     """Grey and small. A JPEG is decoded at down to an eighth of its size."""
     with _opened(source) as image:
         image.draft("L", (PREVIEW_COLUMNS, 1))
-        return np.ascontiguousarray(thinned(_pixels(image, "L", use_exif)))
+        return reduced(_pixels(image, "L", use_exif))
 
 
 def read_depth_values(source: Encoded) -> np.ndarray:
@@ -59,10 +60,13 @@ def read_depth_values(source: Encoded) -> np.ndarray:
         return np.asarray(image)
 
 
-def thinned(pixels: np.ndarray) -> np.ndarray:
-    """A view of every n-th row and column, of a preview's size."""
-    stride = max(1, pixels.shape[1] // PREVIEW_COLUMNS)
-    return pixels[::stride, ::stride]
+def reduced(grey: np.ndarray) -> np.ndarray:
+    """Halved as a JPEG decoder halves, so that blur measures alike in every transport."""
+    while grey.shape[1] >= 2 * PREVIEW_COLUMNS and len(grey) >= 2:
+        rows, columns = len(grey) // 2, grey.shape[1] // 2
+        even = grey[: 2 * rows, : 2 * columns]
+        grey = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
+    return np.array(grey)
 
 
 def eight_bit(pixels: np.ndarray) -> np.ndarray:

@@ -82,10 +82,12 @@ def preview_color(message: Message) -> np.ndarray:
     if is_compressed(message):
         return codecs.read_preview(bytes_of(message).tobytes())
     pixels, layout = _raw(message)
-    small = codecs.thinned(pixels[: message.height])
-    if layout.channels >= 3:
-        return cv2.cvtColor(_to_rgb(small, layout), cv2.COLOR_RGB2GRAY)
-    return np.array(codecs.eight_bit(small[..., layout.brightness]))
+    pixels = codecs.eight_bit(pixels[: message.height])
+    if layout.channels < 3:
+        return codecs.reduced(pixels[..., layout.brightness])
+    blue_first = layout.to_rgb in (cv2.COLOR_BGR2RGB, cv2.COLOR_BGRA2RGB)
+    to_grey = cv2.COLOR_BGR2GRAY if blue_first else cv2.COLOR_RGB2GRAY
+    return codecs.reduced(cv2.cvtColor(pixels, to_grey))
 
 
 def _layout(message: Message) -> _Layout | None:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from itok_ros.errors import ItokError
-from itok_ros.sensors.codecs import thinned
+from itok_ros.sensors.codecs import reduced
 from itok_ros.sensors.frame import Capture, Frame
 from itok_ros.sensors.limits import MAX_STREAM_PIXELS, checked_size
 from itok_ros.sensors.messages import SECOND
@@ -70,7 +70,7 @@ class Video:
 
 
 def _preview(bgr: np.ndarray) -> np.ndarray:
-    return cv2.cvtColor(np.ascontiguousarray(thinned(bgr)), cv2.COLOR_BGR2GRAY)
+    return reduced(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY))
 
 
 def _frame(bgr: np.ndarray, stamp_ns: int) -> Frame:
