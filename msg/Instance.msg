@@ -4,7 +4,7 @@
 uint32 id
 # The noun that fits it best.
 string label
-# From 0 to 1: how sure it is that this is one object.
+# From 0 to 1: the probability of the label.
 float32 confidence
 # The centre of its seen surface, in metres.
 geometry_msgs/Point centroid

@@ -6,7 +6,7 @@ uint32 id
 string label
 # The name that a user gave it, or empty.
 string name
-# From 0 to 1: how sure it is that this is one object.
+# From 0 to 1: the probability of the label.
 float32 confidence
 # The centre of its seen surface, in metres.
 geometry_msgs/Point centroid

@@ -46,7 +46,11 @@ class Diagnostics:
         progress = {"keyframes unfinished": worker.unfinished, "latency": f"{worker.latency:.3f}"}
         yield self._stage("tokenizer", worker.problem, {**worker.counts, **progress}, failed=True)
         faults = [f"{job}: {one.problem}" for job, one in session.repeaters.items() if one.problem]
-        stored = {"revision": session.pipeline.map.revision, "map_path": session.store.path or ""}
+        stored = {
+            "revision": session.pipeline.map.revision,
+            "snapshots due": int(not session.outputs.shows(session.pipeline.map)),
+            "map_path": session.store.path or "",
+        }
         if not (faults or self._parameters["use_tf"]):
             yield self._stage(
                 "map", "use_tf is false: without poses nothing enters the map", stored

@@ -17,16 +17,15 @@ class MapStore:
         default = Path(os.environ.get("ROS_HOME", "~/.ros"), "itok")
         folder = Path(map_folder) if map_folder else self.path.parent if self.path else default
         self.folder = folder.expanduser().resolve()
-        self.embedding_model: str | None = None
         self._world_frame = world_frame
         self._lock = threading.RLock()
         self._saved: tuple[ObjectMap, int] | None = None
         self._known_good: dict[Path, tuple[int, int, int]] = {}
         self._claim = _claim(self.path) if self.path else None
 
-    def resume(self) -> ObjectMap | None:
+    def resume(self) -> ObjectMap:
         if self.path is None or not self.path.exists():
-            return None
+            return ObjectMap(world_frame=self._world_frame)
         object_map = self.load(self.path)
         self._saved = (object_map, object_map.revision)
         return object_map
@@ -47,14 +46,14 @@ class MapStore:
 
     def load(self, path: Path) -> ObjectMap:
         with self._lock:
-            fingerprint = _fingerprint(path)
-            object_map = load_map(path, self.embedding_model)
+            object_map = load_map(path)
             if object_map.world_frame not in ("", self._world_frame):
                 raise ItokError(
                     f"{path} is a map in the frame {object_map.world_frame!r}, "
                     f"but world_frame is {self._world_frame!r}"
                 )
-            self._known_good[path] = fingerprint
+            object_map.world_frame = self._world_frame
+            self._known_good[path] = _fingerprint(path)
             return object_map
 
     def save(self, object_map: ObjectMap, path: Path) -> None:

@@ -51,12 +51,15 @@ class Monitor:
         return found
 
     def wait_until_idle(self, timeout: float) -> None:
-        """Until everything that the node has received has gone out in a batch, or failed."""
+        """Until everything that the node has received has been published, or has failed."""
         fresh = self.reports + 3
-        self.wait(
-            lambda: self.reports >= fresh and not self.value("tokenizer", "keyframes unfinished"),
-            timeout,
-        )
+
+        def backlog() -> float:
+            return self.value("tokenizer", "keyframes unfinished") + self.value(
+                "map", "snapshots due"
+            )
+
+        self.wait(lambda: self.reports >= fresh and not backlog(), timeout)
 
     def _add_report(self, report: DiagnosticArray) -> None:
         own = [one for one in report.status if one.hardware_id == self._server.lstrip("/")]

@@ -82,10 +82,10 @@ class ItokNode(LifecycleNode):
         store = MapStore(options["map_path"], options["map_folder"], options["world_frame"])
         try:
             pipeline = Pipeline(options.settings(), store.resume())
+            pipeline.query("object")  # The first query loads the text model's vocabulary.
         except Exception:
             store.close()
             raise
-        store.embedding_model = pipeline.language.name
         self._loaded = pipeline, store
 
     def _activate(self) -> None:

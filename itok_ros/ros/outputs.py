@@ -48,25 +48,25 @@ class Outputs:
 
     def clear(self) -> None:
         """Lets go of the map."""
-        self._metric = True
         self._shown: dict[str, object] = {}
         self._objects: list[MapObject] = []
         self._converted: dict[int, msg.Object] = {}
+
+    def shows(self, object_map: ObjectMap) -> bool:
+        return self._shown.get("objects") == (object_map, object_map.revision)
 
     def header(self, frame: str = "") -> Header:
         now = self._node.get_clock().now().nanoseconds
         return messages.header(now, frame or self._parameters["world_frame"])
 
     def publish_batch(self, result: BatchResult, embedding_model: str) -> None:
-        posed = self._parameters["use_tf"]
-        world_frame = self._parameters["world_frame"] if posed else None
-        self._metric &= result.scene.metric or not posed
+        world_frame = self._parameters["world_frame"] if self._parameters["use_tf"] else None
         self._publishers["instances"].publish(
             results.instance_array(result, world_frame, embedding_model)
         )
         self.publish_events(result.events)
         for view in result.scene.views[len(result.scene.views) - result.new_views :]:
-            header, ids = results.view_header(view), results.id_image(result, view, posed)
+            header, ids = results.view_header(view), results.id_image(result, view)
             if self._heard("masks"):
                 self._publishers["masks"].publish(messages.image(header, ids))
             if self._heard("overlay"):
@@ -85,7 +85,8 @@ class Outputs:
             self._convert(object_map.objects())
         objects = list(self._converted.values())
         builders: dict[str, Callable[[], Any]] = {
-            "objects": lambda: msg.ObjectArray(header=header, metric=self._metric, objects=objects),
+            # The map takes only batches that have a scale.
+            "objects": lambda: msg.ObjectArray(header=header, metric=True, objects=objects),
             "markers": lambda: visualization.markers(header, objects, answers),
             "cloud": lambda: visualization.cloud(header, self._objects),
             "detections": lambda: visualization.detections(header, objects),

@@ -1,5 +1,6 @@
 """Periodic work whose cost grows with the map."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -7,6 +8,8 @@ from collections.abc import Callable
 from itok_ros.ros.faults import explain
 
 CORE_SHARE = 0.04
+_CREDIT = 0.5
+"""Seconds of work that can be saved up, so that one dear run does not hold up the next."""
 _TICK = 0.05
 
 
@@ -26,6 +29,7 @@ class Repeater:
             self._thread.join()
 
     def _run(self) -> None:
+        paid_until = -math.inf
         while not self._stopped.is_set():
             began, spent = time.monotonic(), time.thread_time()
             try:
@@ -33,8 +37,9 @@ class Repeater:
                 self.problem = ""
             except Exception as error:
                 self.problem = explain(error)
-            affordable = (time.thread_time() - spent) / CORE_SHARE
+            paid_until = max(paid_until, began - _CREDIT / CORE_SHARE)
+            paid_until += (time.thread_time() - spent) / CORE_SHARE
             # The period is read again as it passes, since it can be changed at run time.
-            while time.monotonic() - began < max(self._period(), affordable):
+            while time.monotonic() < max(began + self._period(), paid_until):
                 if self._stopped.wait(_TICK):
                     return

@@ -26,7 +26,8 @@ def query(
     frame_from_world = session.from_world(request.frame_id)
     near, centre = None, messages.xyz(request.near.point)
     if request.radius != 0:
-        near = move(invert(session.from_world(request.near.header.frame_id)), centre)
+        world_from_frame = invert(session.from_world(request.near.header.frame_id))
+        near = tuple(move(world_from_frame, centre))
     elif request.near.header.frame_id or centre.any():
         raise ItokError("near needs a radius")
     picture = request.image

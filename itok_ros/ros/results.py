@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -64,12 +65,12 @@ def instance_array(
     )
 
 
-def id_image(result: BatchResult, view: View, posed: bool) -> np.ndarray:
-    """Map ids in the published image's pixels. Without poses, instances count from 1."""
-    numbers = np.zeros(result.scene.group_count + 1, np.int32)
-    for place, instance in enumerate(result.instances, 1):
-        numbers[instance.group + 1] = instance.id if posed else place
-    return numbers[view.frame.to_source(view.ids)]
+def id_image(result: BatchResult, view: View) -> np.ndarray:
+    """Map ids in the published image's pixels. Outside the map, instances count from 1."""
+    if not any(instance.id for instance in result.instances):
+        numbered = (replace(one, id=place) for place, one in enumerate(result.instances, 1))
+        result = replace(result, instances=tuple(numbered))
+    return view.frame.to_source(result.object_ids(view))
 
 
 def box(source: Box, frame_from_world: Pose = SAME_FRAME) -> msg.Box:

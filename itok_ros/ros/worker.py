@@ -134,31 +134,41 @@ class Worker:
     def _add(self, waiting: _Waiting) -> None:
         with self._changed:
             self._in_batch.setdefault(waiting.stream, []).append(waiting)
-        self._attempt(waiting.stream, partial(self._pipeline.add, waiting.keyframe.frame))
+        if not self._attempt(waiting.stream, partial(self._pipeline.add, waiting.keyframe.frame)):
+            self._lose(self._take(waiting.stream, slice(-1, None)))
 
     def _flush(self, stream: str) -> None:
         self._attempt(stream, partial(self._pipeline.flush, stream))
-        self._close_batch(stream)
+        self._lose(self._take(stream, slice(None)))
 
-    def _attempt(self, stream: str, step: Callable[[], BatchResult | None]) -> None:
+    def _attempt(self, stream: str, step: Callable[[], BatchResult | None]) -> bool:
         try:
             if (result := step()) is None:
-                return
+                return True
             self._publish(result)
         except Exception as error:
             self.problem = explain(error)
             self.counts["batches failed"] += 1
-            self.lost.extend(waiting.keyframe for waiting in self._close_batch(stream))
-            return
+            return False
         self.problem = ""
         self.counts["batches"] += 1
         self.counts["instances"] += len(result.instances)
-        if batch := self._close_batch(stream):
-            self.latency = time.monotonic() - batch[-1].since
+        # At a loop closure the newest keyframe starts the next batch, and so stays.
+        for waiting in self._take(stream, slice(result.new_views)):
+            self.latency = time.monotonic() - waiting.since
+        return True
 
-    def _close_batch(self, stream: str) -> list[_Waiting]:
+    def _take(self, stream: str, part: slice) -> list[_Waiting]:
         with self._changed:
-            return self._in_batch.pop(stream, [])
+            batch = self._in_batch.pop(stream, [])
+            taken = batch[part]
+            del batch[part]
+            if batch:
+                self._in_batch[stream] = batch
+            return taken
+
+    def _lose(self, failed: list[_Waiting]) -> None:
+        self.lost.extend(waiting.keyframe for waiting in failed)
 
 
 def _answer(job: Callable[[], Any], future: Future) -> None:

@@ -1,0 +1,155 @@
+"""One real node for all of these tests, since each start loads the models."""
+
+import importlib.util
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+if importlib.util.find_spec("itok_ros.msg") is None:
+    pytest.skip("the ROS messages are not built: run `make setup`", allow_module_level=True)
+
+import numpy as np
+from std_srvs.srv import Trigger
+
+from itok_ros import msg
+from itok_ros.geometry.transforms import level_axes
+from itok_ros.ros import local
+from itok_ros.ros.client import Client
+from itok_ros.ros.messages import xyz
+from itok_ros.ros.monitor import Monitor
+from itok_ros.ros.player import Player
+from itok_ros.sample import write_sample
+from itok_ros.sensors.recording import open_recording
+
+PREFIX = Path(msg.__file__).parents[5]
+PATIENCE = 300
+
+
+class Rig:
+    """The installed executable with the shipped parameter file, a camera and a client."""
+
+    def __init__(self, node, folder, sample, command):
+        self.node, self.folder, self.sample = node, folder, sample
+        self.map_path, self.log = folder / "maps/map.itok", folder / "node.log"
+        self.command = [*command, "-p", f"map_path:={self.map_path}", "-p", "save_period:=1"]
+        self.monitor, self.client = Monitor(node), Client(timeout=PATIENCE)
+        self.recording = open_recording(sample)
+        self.frames = [capture.load() for capture in self.recording]
+        self.instances, self.objects, self.events = map(
+            self.monitor.listen, ("instances", "objects", "events")
+        )
+        self.running = ExitStack()
+
+    def start(self):
+        self.running.close()
+        self.monitor.stages = {}
+        log = self.running.enter_context(self.log.open("w"))
+        self.process = self.running.enter_context(local.running(self.command, log))
+        self.wait(lambda: "tokenizer" in self.monitor.stages and "active" in self.log.read_text())
+
+    def wait(self, condition):
+        def met():
+            assert self.process.poll() is None, self.log.read_text()
+            return condition()
+
+        return self.monitor.wait(met, PATIENCE)
+
+    def says(self, stage, words):
+        status = self.monitor.stages.get(stage)
+        return status is not None and words in status.message
+
+    def play(self, *options):
+        command = [sys.executable, "-m", "itok_ros", "play", str(self.sample), *options]
+        return local.running(command, subprocess.DEVNULL)
+
+    def publish_until(self, player, prepared, condition):
+        """Like a camera that stands still."""
+        timer = self.node.create_timer(0.2, lambda: player.publish(prepared))
+        try:
+            return self.wait(condition)
+        finally:
+            self.node.destroy_timer(timer)
+
+    def answer_of(self, kind, name, **fields):
+        """The raw response of any service."""
+        return self.finish(self.ask(kind, name, **fields))
+
+    def ask(self, kind, name, **fields):
+        name = f"/itok/{name}"
+        client = next((one for one in self.node.clients if one.srv_name == name), None)
+        client = client or self.node.create_client(kind, name)
+        self.wait(client.service_is_ready)
+        return client.call_async(kind.Request(**fields))
+
+    def finish(self, future):
+        self.wait(future.done)
+        return future.result()
+
+    def motorcycle(self):
+        """The largest answer that lies on it, for tests that are not about ranking."""
+        found = [match.object for match in self.client.find("motorcycle", limit=100)]
+        engine = self.position_of(360, 300)
+        on_it = [one for one in found if np.linalg.norm(xyz(one.centroid) - engine) < 0.5]
+        return max(on_it, key=lambda one: min(one.box.size.x, one.box.size.z))
+
+    def position_of(self, column, row):
+        """In `map`: the surface at this pixel of the sample's first view."""
+        frame = self.frames[0]
+        depth = np.median(frame.depth[row - 5 : row + 5, column - 5 : column + 5])
+        return level_axes(self.recording.up).T @ (frame.camera.rays()[row, column] * depth)
+
+
+@pytest.fixture(scope="session")
+def node_command():
+    config = PREFIX / "share/itok_ros/config/itok.yaml"
+    return [str(PREFIX / "lib/itok_ros/itok_node"), "--ros-args", "--params-file", str(config)]
+
+
+@pytest.fixture(scope="session")
+def sample_folder(tmp_path_factory):
+    return write_sample(tmp_path_factory.mktemp("sample"))
+
+
+@pytest.fixture(scope="package")
+def ros_node():
+    local.keep_to_this_machine()
+    with local.own_node("test") as node:
+        yield node
+
+
+@pytest.fixture(scope="package")
+def rig(ros_node, tmp_path_factory, sample_folder, node_command):
+    rig = Rig(ros_node, tmp_path_factory.mktemp("node"), sample_folder, node_command)
+    with rig.running:
+        rig.start()
+        yield rig
+
+
+@pytest.fixture
+def mapped(rig):
+    """The rig, with the sample in its map and no batch in hand."""
+    if not rig.client.find("motorcycle"):
+        with rig.play("--loop"):
+            before = rig.monitor.value("camera", "captures")
+            rig.wait(lambda: rig.monitor.value("camera", "captures") > before + 1)
+            rig.client.call(Trigger, "tokenize")
+        rig.monitor.wait_until_idle(PATIENCE)
+    return rig
+
+
+@pytest.fixture
+def make_player(rig):
+    made = []
+
+    def make(**options):
+        made.append(Player(rig.node, rig.recording.up, **options))
+        return made[-1]
+
+    yield make
+    for player in made:
+        for publisher in player.publishers.values():
+            rig.node.destroy_publisher(publisher)
+    rig.monitor.wait_until_idle(PATIENCE)

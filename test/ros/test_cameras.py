@@ -1,0 +1,79 @@
+"""Whatever a camera sends, the node either uses it or says why not."""
+
+import pytest
+from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
+
+
+def captures_rise(rig):
+    rig.monitor.wait_until_idle(300)
+    before = rig.monitor.value("camera", "captures")
+    return lambda: rig.monitor.value("camera", "captures") > before
+
+
+def unknown_encoding(prepared):
+    prepared["image"].encoding = "rgb13"
+
+
+def missing_transform(prepared):
+    prepared["tf"].transforms[0].header.frame_id = "another_world"
+
+
+def sizes_disagree(prepared):
+    prepared["image"].height = 321
+    prepared["image"].data = prepared["image"].data[: 321 * prepared["image"].step]
+
+
+def short_data(prepared):
+    prepared["image"].data = prepared["image"].data[:1000]
+
+
+def huge_image(prepared):
+    prepared["image"].width = prepared["image"].height = 100_000
+
+
+def no_depth(prepared):
+    del prepared["depth"]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (unknown_encoding, "rgb13"),
+        (missing_transform, "another_world"),
+        (sizes_disagree, "321"),
+        (short_data, "1000"),
+        (huge_image, "megapixels"),
+        (no_depth, "depth"),
+    ],
+)
+def test_bad_input_is_named_and_good_input_works_again(rig, make_player, spoil, words):
+    player = make_player()
+    spoilt = player.messages_of(rig.frames[0])
+    spoil(spoilt)
+    rig.publish_until(player, spoilt, lambda: rig.says("camera", words))
+    rig.publish_until(player, player.messages_of(rig.frames[0]), lambda: rig.says("camera", "OK"))
+
+
+def test_best_effort_publishers_are_heard(rig, make_player):
+    player = make_player(reliable=False)
+    small = player.messages_of(rig.frames[0].resized(213, 150))
+    rig.publish_until(player, small, captures_rise(rig))
+
+
+def test_a_missing_topic_is_named_with_the_ones_that_exist(rig):
+    elsewhere = rig.node.create_publisher(Image, "/head/color", 1)
+    rig.wait(lambda: rig.says("camera", "nothing publishes /image; remap `image` to one of /head"))
+    rig.node.destroy_publisher(elsewhere)
+    response = rig.answer_of(Trigger, "tokenize")
+    assert not response.success
+    assert "nothing publishes /image" in response.message
+
+
+def test_stamps_from_another_clock_name_use_sim_time(rig, make_player):
+    player = make_player()
+    prepared, stamps = player.messages_of(rig.frames[0]), iter(range(10**10, 10**13, 10**8))
+    timer = rig.node.create_timer(0.2, lambda: player.publish(prepared, next(stamps)))
+    rig.wait(lambda: rig.says("camera", "set use_sim_time"))
+    rig.node.destroy_timer(timer)
+    rig.publish_until(player, prepared, lambda: rig.says("camera", "OK"))
