@@ -13,6 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks.support.drivers import DRIVERS
 from benchmarks.support.messages import write_bag
 from itok_ros.errors import ItokError
@@ -21,6 +23,7 @@ from itok_ros.sensors.messages import SECOND
 from itok_ros.sensors.recording import Recording, open_recording
 
 SAME_ANSWER_METRES = 0.3
+KEY_MARGIN_METRES = 0.15
 
 
 class Result(NamedTuple):
@@ -47,6 +50,25 @@ def same_answer(one: list[float] | None, other: list[float] | None) -> bool:
     return math.dist(one, other) <= SAME_ANSWER_METRES if one and other else one == other
 
 
+def right_answers(result: Result, key: dict) -> int:
+    """A query may have several right objects, or none, and then no answer is the right one."""
+    right = 0
+    for query, point in zip(key["queries"], result.answers, strict=True):
+        boxes = [key["objects"][index] for index in query["answers"]]
+        if point is None:
+            right += not boxes
+        else:
+            gaps = [
+                [np.subtract(box["min"], point), np.subtract(point, box["max"])] for box in boxes
+            ]
+            right += any(np.max(gap) <= KEY_MARGIN_METRES for gap in gaps)
+    return right
+
+
+def row(name: str, result: Result, key: dict) -> str:
+    return f"{name:10} {result.objects:7} {result.confirmed:9} {right_answers(result, key):5}"
+
+
 def frames_of(recording: Recording) -> Iterator[Frame]:
     for capture in recording:
         frame = capture.load()
@@ -58,23 +80,22 @@ def frames_of(recording: Recording) -> Iterator[Frame]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scene", type=Path, help="a scene folder with depth and poses")
+    parser.add_argument(
+        "scene", type=Path, help="a scene folder with depth, poses and an answer key"
+    )
     parser.add_argument("--drivers", nargs="+", choices=DRIVERS, default=list(DRIVERS))
-    parser.add_argument("--queries", nargs="+", help="default: the names in its objects.json")
     arguments = parser.parse_args()
-    queries = arguments.queries
-    if not queries:
-        key = json.loads((arguments.scene / "objects.json").read_text())
-        queries = sorted({entry["name"] for entry in key["objects"]})
+    key = json.loads((arguments.scene / "objects.json").read_text())
+    queries = [query["text"] for query in key["queries"]]
     recording = open_recording(arguments.scene)
     up = "--up=" + ",".join(map(str, recording.up or (0, 0, 1)))
 
     print(f"{platform.machine()}; {recording.count} frames, {len(queries)} queries")
-    print(f"{'input':10} {'objects':>7} {'confirmed':>9}  answers that differ", flush=True)
+    print(f"{'input':10} {'objects':>7} {'confirmed':>9} right  answers that differ", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         clean = mapped(arguments.scene, scratch / "clean", queries, up)
-        print(f"{'clean':10} {clean.objects:7} {clean.confirmed:9}", flush=True)
+        print(row("clean", clean, key), flush=True)
         for name in arguments.drivers:
             driver = DRIVERS[name]
             bag = write_bag(scratch / "bag", driver.publish(frames_of(recording)))
@@ -84,8 +105,7 @@ def main() -> None:
             shutil.rmtree(bag)
             pairs = zip(queries, clean.answers, result.answers, strict=True)
             differ = [query for query, one, other in pairs if not same_answer(one, other)]
-            counts = f"{name:10} {result.objects:7} {result.confirmed:9}"
-            print(f"{counts}  {len(differ)} {', '.join(differ)}", flush=True)
+            print(f"{row(name, result, key)}  {len(differ)} {', '.join(differ)}", flush=True)
 
 
 if __name__ == "__main__":

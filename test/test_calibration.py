@@ -104,4 +104,5 @@ def test_registered_depth_is_right_and_has_no_pin_holes(focal, roll):
     near_edge = cv2.morphologyEx(truth, cv2.MORPH_GRADIENT, np.ones((15, 15))) > 1
     assert (depth[~near_edge] > 0).all()
     assert np.quantile(np.abs(depth / truth - 1)[~near_edge], 0.9) < 1.5 / focal
+    assert np.median(np.abs(depth - truth)) < 0.001
     assert (np.abs(depth - truth)[depth > 0] > 0.5).mean() < 1 / focal
