@@ -152,6 +152,15 @@ def test_a_scene_moved_with_its_camera_renders_the_same(seed, pose, coefficients
     assert np.mean(np.abs(scale * before.depth - after.depth) < 1e-2) >= 0.995
 
 
+@given(poses)
+def test_equal_depths_keep_their_order_when_the_scene_moves_with_its_camera(pose):
+    scene = make_scene()
+    scene.gaussians.means[..., 2] = 1.234
+    before = render(scene, CAMERA, HERE).color.astype(int)
+    after = render(edit.transform(scene, pose), CAMERA, pose).color
+    assert np.mean(np.abs(before - after) <= 1) >= 0.995
+
+
 def tensors_of(scene, group):
     members = scene.labels == group
     parts = scene.anchors, scene.meaning.codes, *vars(scene.gaussians).values()

@@ -18,6 +18,8 @@ from itok_ros.scene.gaussians import Gaussians
 MIN_ALPHA = 1 / 255
 MAX_ALPHA = 0.999
 MIN_TRANSMITTANCE = 1e-4
+DEPTH_STEP = 1e-5
+"""Metres. A depth camera gives many equal depths, whose order must not hang on rounding."""
 
 TILE = 8
 SLAB = 32
@@ -56,7 +58,7 @@ def rasterize_tiles(
         depths = optics.in_camera(gaussians.means)[:, 2]
         drawn = (depths >= optics.near) & (depths <= optics.far)
         order = (drawn & (gaussians.opacities >= MIN_ALPHA)).nonzero()[:, 0]
-        order = order[depths[order].argsort(stable=True)]
+        order = order[(depths[order] / DEPTH_STEP).round().argsort(stable=True)]
     splats, reach = _project(gaussians, order, optics)
     centres, limits = splats[:, :2].detach(), reach.new_tensor([across, down])
     first = ((centres - reach) / TILE).floor().clamp(0 * limits, limits).long()
