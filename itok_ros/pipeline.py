@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from itok_ros.geometry.transforms import Points, invert
-from itok_ros.language.meaning import Patches, factorise, view_evidence
+from itok_ros.language.close_looks import CloseLooks
+from itok_ros.language.meaning import Patches, factorise, group_evidence
 from itok_ros.language.model import Embedding, LanguageModel
 from itok_ros.mapping.closure import is_jump
 from itok_ros.mapping.object_map import ObjectMap
@@ -78,6 +79,7 @@ class Pipeline:
         self.map = object_map or ObjectMap()
         self._tokenizer = load_tokenizer(self.settings)
         self.language = LanguageModel(choose_device(self.settings.device))
+        self._close_looks = CloseLooks()
         self._batches: defaultdict[str, _Batch] = defaultdict(_Batch)
 
     def add(self, frame: Frame) -> BatchResult | None:
@@ -129,11 +131,8 @@ class Pipeline:
 
     def _process(self, batch: Sequence[_Prepared], new_views: int) -> BatchResult:
         scene = self._tokenizer.tokenize([one.encoded for one in batch])
-        patches = [one.patches for one in batch]
-        evidence = [
-            view_evidence(view, grid, scene.group_count)
-            for view, grid in zip(scene.views, patches, strict=True)
-        ]
+        patches = [one.patches for one in batch if one.patches is not None]
+        evidence = self._evidence(scene, patches, new_views)
         scene = replace(scene, meaning=factorise(scene, patches, torch.stack(evidence).sum(dim=0)))
         # The shared view is in the map already, and may show things that have since left.
         views = [reduced(view, self.settings.max_range) for view in scene.views[-new_views:]]
@@ -147,6 +146,17 @@ class Pipeline:
             for group, s in sightings.items()
         )
         return BatchResult(_turned_back(scene, batch), instances, tuple(events), new_views)
+
+    def _evidence(
+        self, scene: TokenScene, patches: Sequence[Patches], new_views: int
+    ) -> list[Evidence]:
+        views, groups = scene.views, scene.group_count
+        evidence = [group_evidence(v.ids, p, groups) for v, p in zip(views, patches, strict=True)]
+        for number, window in self._close_looks.choose(scene, views[-new_views:]):
+            view = views[number - new_views]
+            close = self.language.patches([view.frame.color[window]])[0]
+            evidence[number - new_views] += group_evidence(view.ids[window], close, groups)
+        return evidence
 
 
 def _world_jumped(before: Frame, now: Frame) -> bool:

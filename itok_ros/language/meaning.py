@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from itok_ros.geometry.patches import patch_coverage
-from itok_ros.language.model import NAME
-from itok_ros.scene.token_scene import Meaning, TokenScene, View
+from itok_ros.language.model import NAME, without_context
+from itok_ros.scene.token_scene import Meaning, TokenScene
 from itok_ros.scene.visibility import sight
-from itok_ros.sensors.frame import resize_nearest
+from itok_ros.sensors.frame import Ids, resize_nearest
 
 CODE_SIZE = 8
 
@@ -21,11 +21,13 @@ Evidence = Float[Tensor, "group dim"]
 """Each row is an embedding times how well the group was seen, so rows can be summed."""
 
 
-def view_evidence(view: View, patches: Patches, groups: int) -> Evidence:
-    ids = torch.from_numpy(resize_nearest(view.ids, (252, 252)).astype(np.int64))
-    coverage = patch_coverage(ids, groups + 1, patches.shape[:2])[1:]
+def group_evidence(ids: Ids, patches: Patches, groups: int) -> Evidence:
+    """From the patches of one picture, and its ids."""
+    regions = torch.from_numpy(resize_nearest(ids, (252, 252)).astype(np.int64))
+    coverage = patch_coverage(regions, groups + 1, patches.shape[:2])[1:]
     # Squaring favours the patches that show little else.
-    pooled = functional.normalize(coverage.square() @ patches.flatten(0, 1), dim=1)
+    pooled = coverage.square() @ without_context(patches).flatten(0, 1)
+    pooled = functional.normalize(pooled, dim=1)
     return pooled * coverage.sum(dim=1, keepdim=True).sqrt()
 
 
@@ -40,7 +42,7 @@ def factorise(scene: TokenScene, patches: Sequence[Patches], evidence: Evidence)
             torch.from_numpy(pixels[own] * cells // side)
             for pixels, cells, side in zip(seen.pixels, grid.shape, view.ids.shape, strict=False)
         )
-        local[own] += grid[rows, columns]
+        local[own] += without_context(grid)[rows, columns]
     known = local.any(dim=1)
     residuals = torch.zeros_like(local)
     residuals[known] = functional.normalize(local[known], dim=1) - embeddings[labels[known]]

@@ -32,6 +32,11 @@ def download() -> Path:
     return model_folder(NAME, files, REVISION)
 
 
+def without_context(patches: Float[Tensor, "row column dim"]) -> Float[Tensor, "row column dim"]:
+    """Every patch echoes the whole picture: beside a lamp, a bare wall reads as lamp."""
+    return patches - 0.5 * patches.mean(dim=(0, 1))
+
+
 class LanguageModel:
     name = NAME
 
@@ -73,6 +78,7 @@ class LanguageModel:
 
     def image(self, color: Color) -> Embedding:
         """An example picture, whose subject is taken to be in the middle."""
+        patches = self.patches([color])[0]
         weights = torch.hann_window(GRID + 2, periodic=False)[1:-1]
-        pooled = torch.einsum("r,c,rcd->d", weights, weights, self.patches([color])[0])
+        pooled = torch.einsum("r,c,rcd->d", weights, weights, without_context(patches))
         return functional.normalize(pooled, dim=0).numpy()

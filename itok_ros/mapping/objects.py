@@ -1,5 +1,6 @@
 """What the map holds about one object. It never changes: an update makes a new one."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -130,6 +131,12 @@ class MapObject:
     def confidence(self) -> float:
         """The label's probability among all the words."""
         return float(self.odds[self._word])
+
+    @cached_property
+    def support(self) -> float:
+        """0 for a thing seen well and often, falling to about -4 for a scrap that was glimpsed."""
+        size, often = min(self.portrait.quality / 3, 1), min(self.sightings / 8, 1)
+        return 1.2 * math.log(size) + 0.6 * math.log(often)
 
     def likeness(self, other: "MapObject") -> float:
         """From 0 to 1: how far the two would be called by the same words."""

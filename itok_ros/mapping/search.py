@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import Points
@@ -17,7 +18,7 @@ from itok_ros.settings import Vector
 
 MAX_TEXT_LENGTH = 500
 MAX_RESULTS = 1000
-LEAST_SCORE = 0.2
+LEAST_LOG_ODDS = -4.0
 LEAST_IMAGE_COSINE = 0.75
 
 
@@ -100,25 +101,28 @@ def _ranked(
         rows = rows[np.argsort(-cosines[rows])[:shortlist]]
         objects = [index.objects[id] for id in table["id"][rows].tolist()]
         embeddings = index.embeddings[rows]
+    support = np.array([known.support for known in objects])
     if query.image is None:
-        scores, least = text_scores(embeddings, wanted), LEAST_SCORE
+        # Whether it is there at all is judged sharply. The order is judged softly, so that a
+        # description is not lost to whichever plain noun fits its object even better.
+        fits = _log_odds(embeddings, wanted, SHARPNESS) + support > LEAST_LOG_ODDS
+        scores = expit(_log_odds(embeddings, wanted, 0.3 * SHARPNESS) + 0.5 * support + 3)
     else:
-        scores, least = cosines[rows], LEAST_IMAGE_COSINE
+        fits, scores = cosines[rows] > LEAST_IMAGE_COSINE, cosines[rows] * np.exp(0.03 * support)
     about_structure = (word_embeddings() @ wanted).argmax() < len(STRUCTURE)
-    kept = [
-        (known, float(score))
-        for known, score in zip(objects, scores, strict=True)
-        if score >= least and (about_structure or not known.structure)
+    return [
+        (objects[n], float(scores[n]))
+        for n in np.argsort(-scores)
+        if fits[n] and (about_structure or not objects[n].structure)
     ]
-    return sorted(kept, key=lambda pair: -pair[1])
 
 
-def text_scores(embeddings: np.ndarray, text: Embedding) -> np.ndarray:
-    """The probability of the text against the words of the vocabulary that mean something else."""
+def _log_odds(embeddings: np.ndarray, text: Embedding, sharpness: float) -> np.ndarray:
+    """Of the text, against all the words of the vocabulary that are not its synonyms."""
     words = word_embeddings()
     rivals = np.interp(words @ text, (0.88, 0.95), (1, 0))
-    against = np.exp(SHARPNESS * (embeddings @ words.T - (embeddings @ text)[:, None])) @ rivals
-    return 1 / (1 + against)
+    lead = embeddings @ words.T - (embeddings @ text)[:, None]
+    return -np.log(np.exp(sharpness * lead) @ rivals)
 
 
 def _best_point(known: MapObject, wanted: Embedding) -> Points:

@@ -80,11 +80,14 @@ class KeyframePicker:
             return fault
         self._resting = _Glance(capture.stamp_ns, capture.world_from_camera, _thumbnail(grey))
         self._views.append(self._resting)
-        return Keyframe(frame, min(novelty, 3.0))
+        return Keyframe(frame, novelty)
 
     def _novelty(self, capture: Capture) -> float:
-        gaps = [self._gap(capture.world_from_camera, view.pose) for view in list(self._views)]
-        return min(gaps, default=2.0)
+        views = list(self._views)
+        gaps = [self._gap(capture.world_from_camera, view.pose) for view in views]
+        ages = [(capture.stamp_ns - view.stamp_ns) / 1e9 for view in views]
+        # Age alone never makes a view new, but an old view is replaced after less motion.
+        return float(np.hypot(gaps, np.interp(ages, (1.5, 3), (0, 0.9))).min(initial=2.0))
 
     def _gap(self, pose: Pose | None, other: Pose | None) -> float:
         if pose is None or other is None:
@@ -113,7 +116,7 @@ class KeyframePicker:
 
 def _thumbnail(grey: np.ndarray) -> np.ndarray:
     small = cv2.resize(grey, (80, 60), interpolation=cv2.INTER_AREA).astype(np.float32)
-    return np.log(small + 20)
+    return np.log(small + 50)
 
 
 def _changed_share(picture: np.ndarray, before: np.ndarray) -> float:
@@ -122,7 +125,7 @@ def _changed_share(picture: np.ndarray, before: np.ndarray) -> float:
     near = np.ones((3, 3), np.uint8)
     darker = np.maximum(cv2.erode(before, near) - picture, cv2.erode(picture, near) - before)
     lighter = np.maximum(picture - cv2.dilate(before, near), before - cv2.dilate(picture, near))
-    return float((np.maximum(darker, lighter) > 0.1).mean())
+    return float((np.maximum(darker, lighter) > 0.08).mean())
 
 
 def _sharpness(grey: np.ndarray) -> float:

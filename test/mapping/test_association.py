@@ -1,0 +1,130 @@
+import numpy as np
+import pytest
+
+from itok_ros.errors import ItokError
+from itok_ros.geometry.transforms import rigid
+from itok_ros.mapping.surface import MAX_POINTS
+
+EVERYTHING = ["book", "floor", "mug", "table"]
+
+
+def shift(x):
+    return rigid(np.eye(3), (x, 0, 0))
+
+
+def test_an_object_keeps_its_id_and_bounded_state_from_every_side(world):
+    first = world.look(-1)
+    assert all(known.tentative for known in world.map.objects())
+    for side in np.linspace(-0.8, 1, 7):
+        assert world.look(side) == first
+        assert world.events == []
+    mug = world.map.get(first["mug"])
+    assert not mug.tentative
+    assert np.allclose(mug.box.size, (0.1, 0.1, 0.12), atol=0.025)
+    assert np.allclose(mug.box.world_from_box[:3, 3], (-0.35, 0, 0.76), atol=0.02)
+    assert (mug.first_seen_ns, mug.last_seen_ns) == (10**9, 8 * 10**9)
+    assert [known.label for known in world.map.objects() if known.structure] == ["floor"]
+    assert all(len(o.points) <= MAX_POINTS and len(o.looks) <= 4 for o in world.map.objects())
+
+
+def test_pieces_merge_and_the_old_id_leads_to_its_successor(world):
+    world.put("box1", (-0.1, -0.2, 0.7), (0.2, 0.1, 0.2), (0.2, 0.8, 0.2))
+    world.put("box2", (0.1, -0.2, 0.7), (0.2, 0.1, 0.2), (0.2, 0.8, 0.2))
+    pieces = world.look()
+    whole = world.look(0.2, as_one=("box1", "box2"))["box1"]
+    (lost,) = {pieces["box1"], pieces["box2"]} - {whole}
+    assert world.events == [("merged", lost)]
+    assert world.map.get(lost).id == whole
+    assert world.map.get(whole).box.size[0] == pytest.approx(0.4, abs=0.03)
+
+
+def test_a_wrong_merge_splits_and_one_bad_view_does_not_undo_that(world):
+    world.put("box", (-0.2, 0, 0.7), (0.2, 0.1, 0.2), (0.2, 0.8, 0.2))
+    world.look(as_one=("box", "mug"))
+    for side in (0.1, 0.2, 0.3):
+        ids = world.look(side)
+    assert ids["mug"] != ids["box"]
+    assert world.map.get(ids["box"]).box.size[0] == pytest.approx(0.2, abs=0.03)
+    world.look(as_one=("box", "mug"))
+    assert world.map.get(ids["mug"]).label == "mug"
+
+
+def test_a_removed_object_is_gone_and_its_id_is_never_reused(world):
+    ids = world.look()
+    del world.things["mug"]
+    world.look(0.2)
+    assert world.events == [("gone", ids["mug"])]
+    with pytest.raises(ItokError, match="is gone"):
+        world.map.get(ids["mug"])
+    world.map.reset()
+    assert min(world.look().values()) > max(ids.values())
+
+
+def test_hidden_and_unseen_objects_stay(world):
+    mug = world.look()["mug"]
+    world.put("crate", (-0.3, -0.25, 0.7), (0.4, 0.1, 0.4), (0.1, 0.1, 0.1))
+    assert "mug" not in world.look()
+    assert "mug" not in world.look(aim=(3, -1, 0))
+    assert world.map.get(mug).label == "mug"
+
+
+@pytest.mark.parametrize("old_place_seen_first", [True, False])
+def test_a_moved_object_keeps_its_id_and_name(world, old_place_seen_first):
+    mug = world.look()["mug"]
+    world.map.rename(mug, "my mug")
+    del world.things["mug"]
+    if old_place_seen_first:
+        world.look()
+    world.put("mug", (1.5, -0.6, 0), (0.1, 0.1, 0.12), (0.9, 0.1, 0.1))
+    found = world.look(1, aim=(1.6, -0.6, 0))["mug"]
+    if not old_place_seen_first:
+        world.look()
+    assert ("moved", mug) in world.events
+    assert world.map.get(found).id == mug
+    assert world.map.get(mug).name == "my mug"
+    assert world.map.get(mug).centroid[0] == pytest.approx(1.5, abs=0.05)
+
+
+def test_a_person_walking_through_leaves_no_trail(world):
+    world.put("wall", (0, 2, 0), (6, 0.1, 3), (0.9, 0.9, 0.9))
+    for x in (-0.9, -0.3, 0.3, 0.9):
+        world.put("person", (x, 0.7, 0), (0.4, 0.25, 1.7), (0.2, 0.6, 0.3))
+        world.look()
+        assert world.labels().count("person") == 1
+    del world.things["person"]
+    world.look()
+    assert world.labels() == [*EVERYTHING, "wall"]
+
+
+def test_objects_follow_a_jump_of_the_world_frame(world):
+    world.map.follow(shift(0), 0)
+    ids = world.look(world_from_odom=shift(0))
+    assert world.map.follow(shift(0.01), 1) == []
+    assert len(world.map.follow(shift(0.5), 2)) == len(ids)
+    # The first of these was still in the queue at the jump.
+    assert world.look(0.1, world_from_odom=shift(0)) == ids
+    assert world.look(0.2, error=shift(0.5), world_from_odom=shift(0.5)) == ids
+    assert world.labels() == EVERYTHING
+    assert world.map.get(ids["mug"]).centroid[0] == pytest.approx(0.15, abs=0.04)
+
+
+@pytest.mark.parametrize("seen_while_adrift", [True, False])
+def test_a_loop_closure_leaves_old_objects_in_place_and_no_doubles(world, seen_while_adrift):
+    world.map.follow(shift(0), 0)
+    ids = world.look(world_from_odom=shift(0))
+    world.put("backpack", (0, -2.3, 0), (0.3, 0.2, 0.4), (0.1, 0.7, 0.7))
+    far = world.look(aim=(0, -2.3, 0), error=shift(-0.5), world_from_odom=shift(0))["backpack"]
+    if seen_while_adrift:
+        world.look(error=shift(-0.5), world_from_odom=shift(0))
+    world.map.follow(shift(0.5), 0)
+    for side in (0.1, 0.2):
+        now = world.look(side, world_from_odom=shift(0.5))
+    assert [label for label in world.labels() if label != "floor"] == [
+        "backpack",
+        "book",
+        "mug",
+        "table",
+    ]
+    assert world.map.get(ids["mug"]).id == now["mug"]
+    assert world.map.get(now["mug"]).centroid[0] == pytest.approx(-0.35, abs=0.04)
+    assert world.map.get(far).centroid[0] == pytest.approx(0, abs=0.04)

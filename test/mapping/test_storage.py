@@ -1,0 +1,91 @@
+import resource
+import signal
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from itok_ros.errors import ItokError
+from itok_ros.mapping import storage
+from itok_ros.mapping.object_map import ObjectMap
+from itok_ros.mapping.report import record
+from itok_ros.mapping.storage import load_map, save_map
+
+with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+
+@pytest.fixture
+def saved(world, tmp_path):
+    world.look()
+    save_map(world.map, tmp_path / "map.itok")
+    return tmp_path / "map.itok"
+
+
+def records(object_map):
+    return [record(known) for known in object_map.objects()]
+
+
+def test_a_resumed_map_goes_on_as_if_never_stopped(world, saved):
+    ids, mug = world.look(0.2), world.things.pop("mug")
+    world.look()
+    save_map(world.map, saved)
+    before, world.map = world.map, load_map(saved.parent)
+    assert records(world.map) == records(before)
+    for old, new in zip(before.objects(), world.map.objects(), strict=True):
+        assert np.array_equal(old.points, new.points)
+        assert np.array_equal(old.embedding, new.embedding)
+        assert old.thumbnail == new.thumbnail
+    world.things["mug"] = mug
+    assert world.look() == ids
+
+
+def test_an_empty_map_keeps_its_frame(tmp_path):
+    save_map(ObjectMap(world_frame="odom"), tmp_path / "map.itok")
+    loaded = load_map(tmp_path)
+    assert (loaded.objects(), loaded.world_frame) == ([], "odom")
+
+
+@with_fixtures
+@given(name=st.text(max_size=200))
+def test_any_name_is_kept_as_text(world, saved, name):
+    world.map.rename(1, name)
+    save_map(world.map, saved)
+    assert load_map(saved).get(1).name == name.strip()
+
+
+@with_fixtures
+@given(place=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7), cut=st.booleans())
+def test_damage_anywhere_is_refused(saved, place, bit, cut):
+    data = bytearray(saved.read_bytes())
+    at = int(place**4 * len(data))  # most often in the header
+    data[at] ^= 1 << bit
+    damaged = saved.with_name("damaged.itok")
+    damaged.write_bytes(data[:at] if cut else data)
+    with pytest.raises(ItokError, match=r"damaged\.itok"):
+        load_map(damaged)
+
+
+def test_a_newer_format_or_another_embedding_model_is_refused(world, saved, monkeypatch):
+    with pytest.raises(ItokError, match=r"SigLIP2, but queries here use other/model"):
+        load_map(saved, "other/model")
+    with monkeypatch.context() as future:
+        future.setattr(storage, "VERSION", 2)
+        save_map(world.map, saved)
+    with pytest.raises(ItokError, match="has map format 2"):
+        load_map(saved)
+
+
+def test_a_full_disk_leaves_the_last_good_map(world, saved):
+    good, limits = saved.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    world.look(0.3)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(good) // 2, limits[1]))
+    try:
+        with pytest.raises(ItokError, match="could not be saved"):
+            save_map(world.map, saved)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert saved.read_bytes() == good
+    assert list(saved.parent.iterdir()) == [saved]
