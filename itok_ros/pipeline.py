@@ -10,7 +10,7 @@ import torch
 
 from itok_ros.geometry.transforms import Points, invert
 from itok_ros.language.close_looks import CloseLooks
-from itok_ros.language.meaning import Patches, factorise, group_evidence
+from itok_ros.language.meaning import Evidence, Patches, factorise, group_evidence
 from itok_ros.language.model import Embedding, LanguageModel
 from itok_ros.mapping.closure import is_jump
 from itok_ros.mapping.object_map import ObjectMap
