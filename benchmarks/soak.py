@@ -68,6 +68,7 @@ def resident_megabytes(pid: int) -> float:
 
 def soak(recording: Recording, minutes: float, map_path: Path) -> None:
     local.keep_to_this_machine()
+    local.make_room_for_images()
     command = [*local.NODE_COMMAND, "--ros-args", "-p", f"map_path:={map_path}"]
     with local.running(command) as process, local.own_node("soak") as node:
         monitor, player = Monitor(node), Player(node, recording.up or Settings.up)

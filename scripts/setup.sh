@@ -28,7 +28,7 @@ python_path() {
 }
 
 build() {
-  python -m colcon build --merge-install --paths "$@" --cmake-args \
+  python -m colcon --log-level error build --merge-install --paths "$@" --cmake-args \
     --no-warn-unused-cli --log-level=WARNING -Wno-dev -DCMAKE_INSTALL_MESSAGE=NEVER \
     -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
     -DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$PWD/.venv/bin/python"

@@ -11,7 +11,8 @@ import rclpy
 from jaxtyping import Bool
 from rclpy.executors import SingleThreadedExecutor
 
-from itok_ros import msg, srv
+import itok_ros.msg as msg
+import itok_ros.srv as srv
 from itok_ros.errors import ItokError
 
 _RETRY = 0.5

@@ -9,7 +9,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 from PIL import Image
 from tqdm import tqdm
 
-from itok_ros import msg
+import itok_ros.msg as msg
 from itok_ros.errors import ItokError
 from itok_ros.files import replacing
 from itok_ros.ros import local
@@ -29,6 +29,7 @@ def run_demo(
 ) -> None:
     """Without `questions`, it asks for the commonest labels of the map."""
     local.keep_to_this_machine()
+    local.make_room_for_images()
     command = [*local.NODE_COMMAND, "--ros-args", "-p", "keyframe_distance:=0.15"]
     with local.running(command) as process, local.own_node("itok_demo") as node:
         monitor, player = Monitor(node), Player(node, up)

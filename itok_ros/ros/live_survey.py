@@ -18,11 +18,15 @@ _DISCOVERY_PERIOD = 0.25
 
 
 def survey_graph(node: Node, seconds: float) -> Survey:
-    """Listens for `seconds` after the last topic was found, and at most three times that."""
+    """Listens for `seconds` after the last topic was found or first heard, up to thrice that."""
     survey, subscriptions = Survey(), dict[str, MatchedSubscription]()
     began = last_found = time.monotonic()
 
     def hear(topic: str, kind: str, message: Any) -> None:
+        nonlocal last_found
+        # A reliable stream can start seconds after it was matched, at its next heartbeat.
+        if not survey.add_topic(topic, kind).count:
+            last_found = time.monotonic()
         survey.add(topic, kind, message, time.time_ns())
 
     def discover() -> None:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 import rclpy
@@ -13,6 +14,7 @@ from rclpy.exceptions import InvalidNamespaceException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+import itok_ros.msg as msg
 from itok_ros.errors import ItokError
 
 NODE_COMMAND = (sys.executable, "-m", "itok_ros.ros.main")
@@ -26,6 +28,24 @@ def keep_to_this_machine() -> None:
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     os.environ["ROS_DOMAIN_ID"] = str(60 + os.getpid() % 40)
+
+
+def install_prefix() -> Path:
+    """Found from the messages, because nothing may have been sourced."""
+    return next(up for up in Path(msg.__file__).parents if (up / "share/itok_ros").is_dir())
+
+
+def make_room_for_images() -> None:
+    """For a process that will publish images, unless the user has configured Fast DDS.
+
+    One image overruns the default shared-memory segment, and takes the small messages around it
+    along. Even reliable ones then arrive seconds late.
+    """
+    # ROS_LOCALHOST_ONLY works by choosing the transports, which a profile would undo.
+    chosen = any(name.startswith(("FASTRTPS_", "FASTDDS_")) for name in os.environ)
+    if not chosen and os.environ.get("ROS_LOCALHOST_ONLY") != "1":
+        profile = install_prefix() / "share/itok_ros/config/fastdds_shm.xml"
+        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
 
 
 @contextmanager

@@ -18,22 +18,17 @@ _GRACE = 0.3
 """Seconds for the callback in hand to finish."""
 
 
-def main() -> NoReturn:
+def main() -> int:
     # Blocked before any library starts a thread, so that they reach only `sigwait`.
     signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
     try:
         _serve()
-        status = 0
     except (ItokError, OSError) as error:
         print(f"itok: {error}", file=sys.stderr)
-        status = 1
-    sys.stdout.flush()
-    sys.stderr.flush()
-    # A batch or the loading of a model cannot be interrupted, and Python would wait for it.
-    os._exit(status)
+        return 1
 
 
-def _serve() -> None:
+def _serve() -> NoReturn:
     import rclpy
     from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
@@ -52,9 +47,10 @@ def _serve() -> None:
     stopping.set()
     executor.wake()
     spinner.join(_GRACE)
-    node.leave()
-    node.destroy_node()
+    saved = node.leave()
     rclpy.shutdown()
+    # A batch or the loading of a model cannot be interrupted, and Python would wait for it.
+    os._exit(0 if saved else 1)
 
 
 def _spin(node: "ItokNode", executor: "Executor", stopping: threading.Event) -> None:
@@ -71,4 +67,4 @@ def _spin(node: "ItokNode", executor: "Executor", stopping: threading.Event) -> 
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -42,9 +42,13 @@ class ItokNode(LifecycleNode):
         if self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
             self.trigger_activate()
 
-    def leave(self) -> None:
-        """For the end of the process: saves the map without waiting for the batch in hand."""
-        self._deactivate(wait=False)
+    def leave(self) -> bool:
+        """Ends without waiting for the batch in hand. False if the map could not be saved."""
+        outcome = self._transition(lambda: self._deactivate(wait=False))
+        # rclpy forgets this part, which keeps the node and its shared-memory files in being.
+        self._state_machine.destroy_when_not_in_use()
+        self.destroy_node()
+        return outcome == TransitionCallbackReturn.SUCCESS
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._transition(self._configure)

@@ -12,7 +12,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
-from itok_ros import msg
+import itok_ros.msg as msg
 from itok_ros.pictures import overlay
 from itok_ros.ros import messages, results, visualization
 from itok_ros.ros.topics import advertise, profile

@@ -5,7 +5,7 @@ import math
 from sensor_msgs.msg import CompressedImage
 from std_srvs.srv import Trigger
 
-from itok_ros import srv
+import itok_ros.srv as srv
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import invert, move

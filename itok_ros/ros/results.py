@@ -10,7 +10,7 @@ from scipy import ndimage
 from sensor_msgs.msg import RegionOfInterest
 from std_msgs.msg import Header
 
-from itok_ros import msg
+import itok_ros.msg as msg
 from itok_ros.geometry.transforms import Pose, move
 from itok_ros.ros import messages
 

@@ -10,7 +10,7 @@ from rclpy.qos import QoSProfile
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-from itok_ros import srv
+import itok_ros.srv as srv
 from itok_ros.ros import requests
 from itok_ros.ros.faults import explain
 from itok_ros.ros.session import Session
@@ -64,7 +64,8 @@ def _callback(
         except Exception as error:
             response = type(response)(success=False, message=explain(error))
         done.set_result(response)
-        node.executor.wake()
+        if executor := node.executor:
+            executor.wake()
 
     async def callback(request: Any, response: Any) -> Any:
         if lane.waiting >= MAX_WAITING:

@@ -14,7 +14,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs import msg as vision
 from visualization_msgs.msg import Marker, MarkerArray
 
-from itok_ros import msg
+import itok_ros.msg as msg
 from itok_ros.pictures import id_colors
 from itok_ros.ros import messages
 

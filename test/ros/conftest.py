@@ -4,7 +4,6 @@ import importlib.util
 import subprocess
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +13,6 @@ if importlib.util.find_spec("itok_ros.msg") is None:
 import numpy as np
 from std_srvs.srv import Trigger
 
-from itok_ros import msg
 from itok_ros.geometry.transforms import level_axes
 from itok_ros.ros import local
 from itok_ros.ros.client import Client
@@ -24,7 +22,7 @@ from itok_ros.ros.player import Player
 from itok_ros.sample import write_sample
 from itok_ros.sensors.recording import open_recording
 
-PREFIX = Path(msg.__file__).parents[5]
+PREFIX = local.install_prefix()
 PATIENCE = 300
 
 
@@ -116,6 +114,7 @@ def sample_folder(tmp_path_factory):
 @pytest.fixture(scope="package")
 def ros_node():
     local.keep_to_this_machine()
+    local.make_room_for_images()
     with local.own_node("test") as node:
         yield node
 

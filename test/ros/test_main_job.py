@@ -10,7 +10,7 @@ from itok_ros.ros import messages
 from itok_ros.ros.client import decode_mask
 
 ENGINE = (360, 300)
-BENCH = (150, 120)
+BOXES = (610, 80)
 
 
 def distance(point, position):
@@ -71,9 +71,9 @@ def test_a_query_is_answered_while_a_batch_is_being_tokenized(mapped):
 
 
 def test_answers_tell_things_apart_and_can_be_none(mapped):
-    motorcycle, bench = (mapped.client.find(text)[0] for text in ("motorcycle", "bench"))
+    motorcycle, box = (mapped.client.find(text)[0] for text in ("motorcycle", "cardboard box"))
     assert distance(motorcycle.object.centroid, mapped.position_of(*ENGINE)) < 0.8
-    assert distance(bench.object.centroid, mapped.position_of(*BENCH)) < 0.8
+    assert distance(box.object.centroid, mapped.position_of(*BOXES)) < 0.8
     assert mapped.client.find("giraffe") == []
 
 

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
-    from itok_ros.ros.local import own_node
+    from itok_ros.ros.local import make_room_for_images, own_node
     from itok_ros.ros.player import Player
 
     if not 0 < arguments.rate < math.inf:
@@ -34,6 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise ItokError(f"--camera must be letters, digits and _, not {arguments.camera!r}")
     recording = open_input(arguments)
     up = Settings(up=arguments.up or recording.up or Settings.up).up
+    make_room_for_images()
     with own_node("itok_play", arguments.namespace) as node:
         player = Player(node, up, arguments.camera, arguments.compressed, not arguments.best_effort)
         if not arguments.no_wait:
