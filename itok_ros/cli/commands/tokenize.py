@@ -1,11 +1,19 @@
 """Run the tokenizer alone on consecutive batches of frames: masks and Gaussians."""
 
 import argparse
+import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from itok_ros.cli.inputs import add_input_arguments, open_input
 from itok_ros.cli.models import add_pipeline_arguments, settings_from
 from itok_ros.errors import ItokError
+
+if TYPE_CHECKING:
+    from itok_ros.pipeline import Pipeline
+    from itok_ros.scene.token_scene import TokenScene
+    from itok_ros.sensors.frame import Frame
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,33 +23,60 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from dataclasses import replace
     from itertools import islice
 
     from tqdm import tqdm
 
     from itok_ros.cli.outputs import ContactSheet, write_depth, write_image
     from itok_ros.pictures import overlay
+    from itok_ros.settings import Settings
 
     recording, out = open_input(arguments), arguments.out
     settings = settings_from(arguments, recording.up)
+    if (first := next(iter(recording), None)) is None:
+        raise ItokError(f"{arguments.input} gave no frame")
+    tracking = settings.views > 1 and first.world_from_camera is None
+    if tracking:
+        frame = first.load()
+        tracking = frame.depth is not None and frame.camera is not None
 
     from itok_ros.pipeline import Pipeline
     from itok_ros.scene.ply import write_ply
     from itok_ros.scene.storage import save_scene
 
-    pipeline, sheet, count = Pipeline(settings), ContactSheet(), 0
-    frames = (capture.load() for capture in tqdm(recording, total=recording.count, unit="frame"))
-    while batch := list(islice(frames, settings.views)):
-        scene = pipeline.tokenize(batch)
-        write_ply(scene.gaussians, out / f"{batch[0].name}.ply")
-        save_scene(scene, out / f"{batch[0].name}.scene")
-        for view in scene.views:
-            write_image(out / "masks" / f"{view.frame.name}.png", view.frame.to_source(view.ids))
-            sheet.add(overlay(view.frame.color, view.ids))
-            if arguments.save_depth:
-                write_depth(out, view.frame)
-        count += len(batch)
-    if not count:
-        raise ItokError(f"{arguments.input} gave no frame")
+    pipeline = Pipeline(replace(settings, up=Settings.up) if tracking else settings)
+    sheet, count, alone = ContactSheet(), 0, 0
+    with tqdm(recording, total=recording.count, unit="frame") as captures:
+        frames = (capture.load() for capture in captures)
+        while batch := list(islice(frames, settings.views)):
+            for scene in _tracked(pipeline, batch) if tracking else [pipeline.tokenize(batch)]:
+                write_ply(scene.gaussians, out / f"{scene.views[0].frame.name}.ply")
+                save_scene(scene, out / f"{scene.views[0].frame.name}.scene")
+                for view in scene.views:
+                    ids = view.frame.to_source(view.ids)
+                    write_image(out / "masks" / f"{view.frame.name}.png", ids)
+                    sheet.add(overlay(view.frame.color, view.ids))
+                    if arguments.save_depth:
+                        write_depth(out, view.frame)
+                alone += len(scene.views) == 1 < len(batch)
+            count += len(batch)
     write_image(out / "masks.jpg", sheet.picture())
+    if tracking and count > 1:
+        print(
+            f"No poses, so each batch was tracked and is in its first camera's frame; {alone} of "
+            f"{count} frames could not be placed in theirs and were tokenized alone.",
+            file=sys.stderr,
+        )
     print(f"{count} frames tokenized into {out}; look at {out / 'masks.jpg'}")
+
+
+def _tracked(pipeline: "Pipeline", batch: list["Frame"]) -> Iterator["TokenScene"]:
+    """The model needs to know up, so a scene goes into its first camera's frame only afterwards."""
+    from itok_ros.geometry.transforms import invert
+    from itok_ros.scene.edit import transform
+    from itok_ros.tracking.recording import linked_batches
+
+    for frames in linked_batches(batch):
+        scene, pose = pipeline.tokenize(frames), frames[0].world_from_camera
+        yield scene if pose is None else transform(scene, invert(pose))

@@ -1,0 +1,55 @@
+"""Tracks scene folders without their poses, and compares the result with those poses."""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from support.machine import describe
+
+from itok_ros.cli.outputs import write_json
+from itok_ros.sensors.recording import open_recording
+from itok_ros.tracking.recording import TrackedRecording
+
+
+def measure(scene: Path, out: Path | None) -> str:
+    recording = open_recording(scene)
+    start = time.process_time()
+    truth = {frame.name: frame.world_from_camera for frame in (c.load() for c in recording)}
+    reading = time.process_time() - start
+    tracked = TrackedRecording(recording)
+    milliseconds = 1000 * (time.process_time() - start - 2 * reading) / len(truth)
+    poses = {frame.name: frame.world_from_camera for frame in (c.load() for c in tracked)}
+    if out:
+        write_json(out / scene.name / "trajectory.json", {n: p.tolist() for n, p in poses.items()})
+    ours, true = np.array(list(poses.values())), np.array([truth[name] for name in poses])
+    turn = Rotation.from_matrix(true[:, :3, :3] @ ours[:, :3, :3].transpose(0, 2, 1)).mean()
+    offsets = true[:, :3, 3] - turn.apply(ours[:, :3, 3])
+    errors = 100 * np.linalg.norm(offsets - offsets.mean(axis=0), axis=1)
+    tilt = np.degrees(np.arccos(min(1, turn.apply(tracked.up) @ (recording.up or tracked.up))))
+    print(tracked.summary, file=sys.stderr)
+    return (
+        f"| {scene.name} | {len(poses)} of {len(truth)} | {np.median(errors):.1f} | "
+        f"{errors.max():.1f} | {tilt:.1f} | {milliseconds:.0f} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenes", type=Path, nargs="+", metavar="SCENE")
+    parser.add_argument("--out", type=Path, help="write <scene>/trajectory.json here")
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    torch.set_num_threads(1)
+    print(describe())
+    print("| Scene | Frames placed | Median error, cm | Worst, cm | Up, degrees off | CPU ms |")
+    for scene in arguments.scenes:
+        print(measure(scene, arguments.out), flush=True)
+
+
+if __name__ == "__main__":
+    main()

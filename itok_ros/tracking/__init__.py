@@ -1,0 +1,1 @@
+"""Camera poses from colour and depth, for inputs that come without any."""

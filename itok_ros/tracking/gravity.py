@@ -1,0 +1,46 @@
+"""Which way is up, from floors, table tops and walls."""
+
+import numpy as np
+
+from itok_ros.geometry.transforms import Points, Pose, rigid
+
+CAMERA_UP = np.array([0.0, -1.0, 0.0])
+USUAL_UP = np.array([0.0, -0.94, -0.34])
+"""In the optical frame of an upright camera that looks 20 degrees down."""
+WIDEST_TILT = np.cos(np.radians(50))
+TOLERANCE = np.sin(np.radians(8))
+LEAST_SHARE = 0.04
+MOST_NORMALS = 4000
+
+
+def find_up(normals: Points, expected: Points) -> Points | None:
+    """The direction near `expected` that most surfaces face or stand along, if they settle one."""
+    normals = normals[:: 1 + len(normals) // MOST_NORMALS]
+    few = normals[:: 1 + len(normals) // 200]
+    corners = np.cross(few, np.roll(few, len(few) // 3, axis=0))
+    candidates = np.vstack([few, corners[np.linalg.norm(corners, axis=1) > 0.7]])
+    candidates *= np.sign(candidates @ expected)[:, None]
+    candidates /= np.linalg.norm(candidates, axis=1, keepdims=True).clip(1e-6)
+    candidates = candidates[candidates @ expected > WIDEST_TILT]
+    if not len(candidates):
+        return None
+    level, upright = _fitting(normals, candidates.T)
+    up = candidates[((2 * level.mean(0) + upright.mean(0)) * (candidates @ expected)).argmax()]
+    for _ in range(3):
+        flats, walls = (normals[chosen] for chosen in _fitting(normals, up))
+        misfit = len(flats) * np.eye(3) - flats.T @ flats + walls.T @ walls
+        strengths, directions = np.linalg.eigh(misfit)
+        up = directions[:, 0] * np.sign(directions[:, 0] @ expected)
+    return up if strengths[1] - strengths[0] > LEAST_SHARE * len(normals) else None
+
+
+def levelled(up: Points) -> Pose:
+    """World from a camera at its origin that sees `up`: z is up, and the camera faces along x."""
+    left = np.cross(up, (0, 0, 1))
+    left = left / np.linalg.norm(left) if np.linalg.norm(left) > 1e-3 else np.array([-1.0, 0, 0])
+    return rigid([np.cross(left, up), left, up], np.zeros(3))
+
+
+def _fitting(normals: Points, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    cosines = np.abs(normals @ up)
+    return cosines**2 > 1 - TOLERANCE**2, cosines < TOLERANCE

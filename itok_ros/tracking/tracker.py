@@ -1,0 +1,195 @@
+"""Follows one RGB-D camera. A frame gets a pose that was measured and checked, or none."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from itok_ros.geometry.transforms import Points, Pose, invert
+from itok_ros.sensors.frame import Frame
+from itok_ros.tracking.alignment import FAR, NEAR, Alignment, align
+from itok_ros.tracking.features import Matches
+from itok_ros.tracking.gravity import CAMERA_UP, USUAL_UP, find_up, levelled
+from itok_ros.tracking.lens import LensCheck
+from itok_ros.tracking.references import Reference, References
+from itok_ros.tracking.snapshot import Snapshot
+
+MOST_REFERENCES = 200
+LEAST_SAMPLES = 200
+ENOUGH_OVERLAP = 0.7
+"""A frame that shares less with its reference becomes one."""
+MOST_SLACK = 0.008
+SURE_MATCHES = 15
+SEARCHED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Join:
+    """A segment that shares a place with an older one, and is now part of that."""
+
+    segment: int
+    world_from_segment: Pose
+
+
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    frame: Frame
+    """Its `world_from_camera` is None while the camera is lost."""
+    segment: int
+    """From 1; each has a world of its own. While lost, the last one, or 0 before the first."""
+    state: str
+    join: Join | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Fix:
+    reference: Reference
+    alignment: Alignment
+
+    def place(self, snapshot: Snapshot) -> Reference:
+        pose = self.reference.world_from_camera @ self.alignment.old_from_new
+        return Reference(snapshot, pose, self.reference.segment)
+
+
+class Tracker:
+    """For one camera, and one thread."""
+
+    def __init__(self, most_references: int = MOST_REFERENCES) -> None:
+        self.counts: Counter[str] = Counter()
+        self.lens = LensCheck()
+        self._references = References(most_references)
+        self._origins: dict[int, str] = {}
+        self._reference: Reference | None = None
+        self._last: Reference | None = None
+        self._motion: Pose | None = None
+        """The last frame's step, or None if that frame was lost."""
+
+    def track(self, frame: Frame) -> Tracked:
+        """Any pose that the frame came with is ignored."""
+        snapshot = Snapshot.of(frame)
+        self.counts["frames"] += 1
+        if len(snapshot.samples) < LEAST_SAMPLES:
+            return self._lost(frame, "the frame has almost no depth")
+        if fix := self._follow(snapshot):
+            assert self._last is not None
+            step = invert(self._last.world_from_camera) @ fix.place(snapshot).world_from_camera
+            self._motion = np.eye(4) if self._motion is None else step
+            return self._advance(frame, snapshot, fix, "tracking")
+        if fix := self._recognise(snapshot):
+            self.counts["relocalised"] += 1
+            self._motion = np.eye(4)
+            return self._advance(frame, snapshot, fix, "found again in")
+        if snapshot.is_blank():
+            return self._lost(frame, "the view is too plain to fix the camera")
+        return self._begin(frame, snapshot)
+
+    def up(self, segment: int) -> Points | None:
+        """In the segment's world, by all its stored views: surer than the first frame's z axis."""
+        views = [one for one in self._references.all if one.segment == segment]
+        if not views:
+            return None
+        turns = np.array([view.world_from_camera[:3, :3] for view in views])
+        normals = [view.snapshot.normals[view.snapshot.samples] for view in views]
+        expected = (turns @ USUAL_UP).sum(axis=0)
+        pooled = np.vstack([some @ turn.T for some, turn in zip(normals, turns, strict=True)])
+        return find_up(pooled, expected / np.linalg.norm(expected))
+
+    def _follow(self, snapshot: Snapshot) -> _Fix | None:
+        if self._reference is None or self._last is None:
+            return None
+        guesses = []
+        if self._motion is not None:
+            pose = self._last.world_from_camera
+            guesses = [pose @ self._motion, pose]
+        for reference in dict.fromkeys([self._reference, self._last]):
+            if fix := _register(snapshot, reference, guesses):
+                return fix
+        return None
+
+    def _recognise(self, snapshot: Snapshot, but_segment: int = 0) -> _Fix | None:
+        for reference in self._references.resembling(snapshot, SEARCHED, but_segment):
+            if (fix := _register(snapshot, reference, [])) and _is_unmistakable(fix.alignment):
+                return fix
+        return None
+
+    def _advance(self, frame: Frame, snapshot: Snapshot, fix: _Fix, verb: str) -> Tracked:
+        self._reference, self._last, join = fix.reference, fix.place(snapshot), None
+        if fix.alignment.overlap < ENOUGH_OVERLAP:
+            self.lens.add(fix.alignment.matches, fix.alignment.old_from_new)
+            if known := self._revisit(self._last):
+                self._reference, self._last = known.reference, known.place(snapshot)
+            else:
+                self._reference = self._last
+                self._references.add(self._last)
+                join = self._join(self._last)
+        return self._placed(frame, verb if join is None else "rejoined", join)
+
+    def _revisit(self, view: Reference) -> _Fix | None:
+        """Going back to a stored view also drops the drift that has built up since."""
+        for reference in self._references.overlapping(view, ENOUGH_OVERLAP)[:1]:
+            return _register(view.snapshot, reference, [view.world_from_camera])
+        return None
+
+    def _join(self, view: Reference) -> Join | None:
+        """The older of the two segments keeps its number and its world."""
+        if not (fix := self._recognise(view.snapshot, but_segment=view.segment)):
+            return None
+        older, newer = sorted([view, fix.place(view.snapshot)], key=lambda one: one.segment)
+        join = Join(newer.segment, older.world_from_camera @ invert(newer.world_from_camera))
+        for reference in self._references.all:
+            if reference.segment == join.segment:
+                reference.world_from_camera = join.world_from_segment @ reference.world_from_camera
+                reference.segment = older.segment
+        self.counts["joins"] += 1
+        return join
+
+    def _begin(self, frame: Frame, snapshot: Snapshot) -> Tracked:
+        self.counts["segments"] += 1
+        up, segment = find_up(snapshot.normals[snapshot.samples], USUAL_UP), self.counts["segments"]
+        self._reference = Reference(snapshot, levelled(CAMERA_UP if up is None else up), segment)
+        self._last, self._motion = self._reference, np.eye(4)
+        self._references.add(self._reference)
+        kept = {one.segment for one in self._references.all}
+        self._origins = {number: text for number, text in self._origins.items() if number in kept}
+        self._origins[segment] = "the camera's -y" if up is None else "its first view's planes"
+        return self._placed(frame, "started")
+
+    def _placed(self, frame: Frame, verb: str, join: Join | None = None) -> Tracked:
+        assert self._last is not None
+        self.counts["tracked"] += 1
+        pose, segment = self._last.world_from_camera.copy(), self._last.segment
+        state = f"{verb} segment {segment}, with up from {self._origins[segment]}"
+        placed = replace(frame, world_from_camera=pose, world_from_odom=None)
+        return Tracked(placed, segment, state, join)
+
+    def _lost(self, frame: Frame, reason: str) -> Tracked:
+        self.counts["lost"] += 1
+        self._motion = None
+        unplaced = replace(frame, world_from_camera=None, world_from_odom=None)
+        return Tracked(unplaced, self._last.segment if self._last else 0, f"lost: {reason}")
+
+
+def _register(snapshot: Snapshot, reference: Reference, guesses: list[Pose]) -> _Fix | None:
+    """Starts from the features' motion, and failing that from each guess at the pose."""
+    matches = Matches.between(snapshot.features, reference.snapshot.features)
+    starts = [(invert(reference.world_from_camera) @ guess, FAR) for guess in guesses]
+    if (motion := matches.motion()) is not None:
+        starts.insert(0, (motion, NEAR))
+    for start, schedule in starts:
+        if _is_sound(alignment := align(snapshot, reference.snapshot, matches, start, schedule)):
+            return _Fix(reference, alignment)
+    return None
+
+
+def _is_sound(found: Alignment) -> bool:
+    """Many matches excuse a small overlap, and a person who has moved."""
+    if found.slack > MOST_SLACK:
+        return False
+    if len(found.matches) >= SURE_MATCHES:
+        return found.overlap > 0.1 and found.conflict < 0.3 and found.likeness > 0.68
+    return found.overlap > 0.3 and found.conflict < 0.1 and found.likeness > 0.72
+
+
+def _is_unmistakable(found: Alignment) -> bool:
+    """Two places may hold the same poster or chair, so what is around it must agree too."""
+    return len(found.matches) >= SURE_MATCHES and found.overlap > 0.25 and found.conflict < 0.1
