@@ -4,8 +4,6 @@ python benchmarks/publishing.py [--objects 100 10000] [--seconds 60]
 """
 
 import argparse
-import os
-import platform
 import sys
 import time
 from dataclasses import replace
@@ -13,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 from rclpy.node import Node
 
+from benchmarks.support.machine import describe
 from itok_ros.language.vocabulary import word_embeddings
 from itok_ros.mapping.ledger import Ledger
 from itok_ros.mapping.object_map import ObjectMap
@@ -89,7 +88,7 @@ if __name__ == "__main__":
     parser.add_argument("--objects", type=int, nargs="+", default=[100, 10_000])
     parser.add_argument("--seconds", type=float, default=60)
     arguments = parser.parse_args()
-    print(f"{platform.machine()}, {os.cpu_count()} cores; all threads, with one subscriber")
+    print(f"{describe()}; all threads, with one subscriber")
     local.keep_to_this_machine()
     with local.running([sys.executable, "-c", LISTENER]), local.own_node("itok") as own:
         defaults = Parameters(own, lambda: True)

@@ -6,7 +6,6 @@ python benchmarks/soak.py --minutes 30 [--input SCENE]
 import argparse
 import itertools
 import os
-import platform
 import signal
 import tempfile
 import threading
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.support.machine import describe
 from itok_ros.errors import ItokError
 from itok_ros.ros import local
 from itok_ros.ros.client import Client
@@ -94,7 +94,7 @@ def soak(recording: Recording, minutes: float, map_path: Path) -> None:
 
     _, middle, last = (part.mean() for part in np.array_split(np.array(memory), 3))
     median, slow = 1000 * np.percentile(seconds, [50, 99])
-    print(f"{platform.machine()}, {os.cpu_count()} cores, {minutes:g} minutes; crashed: {crashed}")
+    print(f"{describe()}, {minutes:g} minutes; crashed: {crashed}")
     print(f"images: {sent[0]} sent, {monitor.value('camera', 'images'):.0f} received")
     print(f"keyframes: {monitor.value('camera', 'keyframes'):.0f}")
     for key in ("keyframes dropped", "batches", "batches failed"):

@@ -30,7 +30,8 @@ def run_demo(
     """Without `questions`, it asks for the commonest labels of the map."""
     local.keep_to_this_machine()
     local.make_room_for_images()
-    command = [*local.NODE_COMMAND, "--ros-args", "-p", "keyframe_distance:=0.15"]
+    command = _node_command(recording)
+    print("Starting the node, which loads its models")
     with local.running(command) as process, local.own_node("itok_demo") as node:
         monitor, player = Monitor(node), Player(node, up)
         overlays, snapshots = monitor.listen("overlay", 1), monitor.listen("objects", 1)
@@ -55,6 +56,19 @@ def run_demo(
         with replacing(picture) as draft:
             Image.fromarray(decode_color(overlays[-1])).save(draft)
         print(f"\nThe masks of the last keyframe are in {picture}")
+
+
+def _node_command(recording: Recording) -> list[str]:
+    first = next(iter(recording)).load()
+    settings = {
+        "use_depth": first.depth is not None,
+        "use_tf": first.world_from_camera is not None,
+        "use_camera_info": first.camera is not None,
+        # The sample's two views are 0.19 m apart.
+        "keyframe_distance": 0.15,
+    }
+    options = [word for name, value in settings.items() for word in ("-p", f"{name}:={value}")]
+    return [*local.NODE_COMMAND, "--ros-args", "--log-level", "error", *options]
 
 
 def _is_active(process: subprocess.Popen, monitor: Monitor) -> bool:

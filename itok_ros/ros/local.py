@@ -13,6 +13,7 @@ import rclpy
 from rclpy.exceptions import InvalidNamespaceException
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
+from rclpy.validate_namespace import validate_namespace
 
 import itok_ros.msg as msg
 from itok_ros.errors import ItokError
@@ -51,11 +52,13 @@ def make_room_for_images() -> None:
 @contextmanager
 def own_node(name: str, namespace: str = "") -> Iterator[Node]:
     """Ctrl-C stays a plain `KeyboardInterrupt`."""
+    try:
+        validate_namespace(f"/{namespace.removeprefix('/')}")
+    except InvalidNamespaceException:
+        raise ItokError(f"{namespace!r} is not a valid ROS namespace") from None
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     try:
         yield rclpy.create_node(name, namespace=namespace)
-    except InvalidNamespaceException:
-        raise ItokError(f"{namespace!r} is not a valid ROS namespace") from None
     finally:
         rclpy.shutdown()
 

@@ -60,7 +60,8 @@ class Outputs:
         return messages.header(now, frame or self._parameters["world_frame"])
 
     def publish_batch(self, result: BatchResult, embedding_model: str) -> None:
-        world_frame = self._parameters["world_frame"] if self._parameters["use_tf"] else None
+        posed = self._parameters["use_tf"] or any(instance.id for instance in result.instances)
+        world_frame = self._parameters["world_frame"] if posed else None
         self._publishers["instances"].publish(
             results.instance_array(result, world_frame, embedding_model)
         )

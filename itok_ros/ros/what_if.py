@@ -6,11 +6,15 @@ import numpy as np
 
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
-from itok_ros.geometry.transforms import Pose, invert
+from itok_ros.geometry.transforms import Pose, invert, move
 from itok_ros.mapping.object_map import ObjectMap
-from itok_ros.scene import edit
+from itok_ros.mapping.objects import MapObject
+from itok_ros.mapping.scene import as_token_scene
 from itok_ros.scene.render import render
 from itok_ros.sensors.frame import Color, Depth, Ids
+
+MAX_DRAWN = 1000
+"""Of the objects in view, the nearest."""
 
 Placements = Sequence[tuple[int, Pose]]
 """Object ids, each with the new pose of its box."""
@@ -24,26 +28,27 @@ def render_edited(
     moved: Placements,
     inserted: Placements,
 ) -> tuple[Color, Depth, Ids]:
-    original, ids = object_map.token_scene()
-    groups = {object_id: group for group, object_id in enumerate(ids)}
-
-    def located(object_id: int) -> tuple[int, Pose]:
-        thing = object_map.get(object_id)
-        if thing.id not in groups:
-            raise ItokError(f"object {object_id} changed while it was being drawn; ask again")
-        return groups[thing.id], invert(thing.box.world_from_box)
-
-    changed = [located(object_id)[0] for object_id in (*removed, *(one[0] for one in moved))]
-    if len(set(changed)) < len(changed):
+    lifted = [object_map.get(id).id for id in (*removed, *(id for id, _ in moved))]
+    if len(set(lifted)) < len(lifted):
         raise ItokError("an object can be removed or moved only once in a picture")
-    scene, shown_ids = original, [0, *ids]
-    for object_id, world_from_box in moved:
-        group, box_from_world = located(object_id)
-        scene = edit.move(scene, [group], world_from_box @ box_from_world)
-    for object_id, world_from_box in inserted:
-        group, box_from_world = located(object_id)
-        scene = edit.insert(scene, original, [group], world_from_box @ box_from_world)
-        shown_ids.append(ids[group])
-    picture = render(edit.remove(scene, changed[: len(removed)]), camera, world_from_camera)
+    objects = [thing for thing in object_map.objects() if thing.id not in lifted]
+    for object_id, world_from_box in (*moved, *inserted):
+        thing = object_map.get(object_id)
+        objects.append(thing.moved(world_from_box @ invert(thing.box.world_from_box)))
+    drawn = _in_view(objects, camera, world_from_camera)
+    picture = render(as_token_scene(drawn), camera, world_from_camera)
     depth = np.where(picture.depth > 0, picture.depth, np.float32("nan"))
-    return picture.color, depth, np.array(shown_ids, np.int32)[picture.ids]
+    ids = np.array([0, *(thing.id for thing in drawn)], np.int32)
+    return picture.color, depth, ids[picture.ids]
+
+
+def _in_view(objects: list[MapObject], camera: Camera, world_from_camera: Pose) -> list[MapObject]:
+    """Those whose bounding sphere meets the camera's pyramid of view."""
+    bounds = np.array([(thing.min, thing.max) for thing in objects]).reshape(-1, 2, 3)
+    centres = move(invert(world_from_camera), bounds.mean(axis=1))
+    radii = np.linalg.norm(bounds[:, 1] - bounds[:, 0], axis=1) / 2 + 0.1
+    slopes = np.array([camera.width / camera.fx, camera.height / camera.fy]) / 2
+    outside = (np.abs(centres[:, :2]) - centres[:, 2:] * slopes) / np.hypot(1, slopes)
+    seen = np.flatnonzero((outside < radii[:, None]).all(axis=1))
+    nearness = np.linalg.norm(centres[seen], axis=1) - radii[seen]
+    return [objects[index] for index in seen[nearness.argsort()[:MAX_DRAWN]]]

@@ -82,13 +82,11 @@ def test_answers_tell_things_apart_and_can_be_none(mapped):
     [
         ({"text": ""}, "empty"),
         ({"text": "   "}, "empty"),
-        ({"text": "mug " * 100_000}, "characters"),
-        ({"text": "mug", "limit": 10**9}, "limit"),
         ({"text": "mug", "radius": -1.0}, "radius"),
         ({"text": "mug", "relation": "behind", "relative_to": "desk"}, "relation must"),
         ({"text": "mug", "frame_id": "moon"}, "moon"),
     ],
-    ids=["empty", "blank", "long", "limit", "radius", "relation", "frame"],
+    ids=["empty", "blank", "radius", "relation", "frame"],
 )
 def test_a_bad_query_is_refused_by_name(rig, fields, words):
     with pytest.raises(ItokError, match=words):

@@ -1,6 +1,8 @@
 """The services and topics of the map."""
 
 import copy
+import re
+import resource
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,6 +14,7 @@ import pytest
 from geometry_msgs.msg import PointStamped, PoseStamped
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
@@ -145,8 +148,29 @@ def test_what_if_pictures_leave_the_map_alone(rig, motorcycle):
     assert columns_of_it(move=elsewhere).mean() > plain.mean() + 15
     assert len(columns_of_it(insert=elsewhere)) > 1.2 * len(plain)
     assert rig.client.get(motorcycle.id).object == motorcycle
-    with pytest.raises(ItokError, match="pixels a side"):
-        rig.client.call(srv.RenderMap, "render", width=100_000)
+    far_off = PoseStamped(pose=messages.pose(rigid(np.eye(3), [0, 0, 100])))
+    assert not any(rig.client.call(srv.RenderMap, "render", camera=far_off).ids.data)
+
+
+def test_requests_past_the_limits_are_refused_under_a_memory_cap(rig, motorcycle):
+    pid, huge = rig.process.pid, Image(width=60_000, height=60_000, encoding="rgb8", step=180_000)
+    in_use = re.search(r"VmData:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
+    usual = resource.prlimit(pid, resource.RLIMIT_DATA)
+    resource.prlimit(pid, resource.RLIMIT_DATA, ((int(in_use) << 10) + (300 << 20), usual[1]))
+    try:
+        for kind, service, fields, words in [
+            (srv.QueryObjects, "query", {"text": "mug " * 1_000_000}, "characters"),
+            (srv.QueryObjects, "query", {"text": "mug", "limit": 10**9}, "limit"),
+            (srv.QueryObjects, "query", {"image": huge}, "megapixels"),
+            (srv.NameObject, "name_object", {"id": motorcycle.id, "name": "x" * 999}, "characters"),
+            (srv.RenderMap, "render", {"width": 100_000}, "pixels a side"),
+            (srv.RenderMap, "render", {"remove": [motorcycle.id] * 999}, "edits"),
+        ]:
+            with pytest.raises(ItokError, match=words):
+                rig.client.call(kind, service, **fields)
+        assert rig.client.find("motorcycle")
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_DATA, usual)
 
 
 def test_a_burst_of_queries_is_answered_or_refused_by_name(mapped):
