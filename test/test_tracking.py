@@ -137,6 +137,13 @@ def test_a_recording_gives_only_its_longest_segment_with_the_chosen_up(turn):
     assert np.allclose(level[1, :3], turn[8].world_from_camera[2, :3], atol=0.02)
 
 
+def test_a_recordings_axes_run_along_the_walls(turn):
+    first, *_ = TrackedRecording(captures(turn[1:4]))
+    assert np.allclose(
+        first.world_from_camera[:3, :3], turn[1].world_from_camera[:3, :3], atol=0.02
+    )
+
+
 def test_a_wrong_focal_length_is_corrected_and_a_right_one_is_left(turn):
     wrong = replace(CAMERA, fx=0.93 * CAMERA.fx, fy=0.93 * CAMERA.fy)
     recording = TrackedRecording(captures(replace(frame, camera=wrong) for frame in turn[:12]))

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -68,7 +69,7 @@ def definitions_folder() -> Path:
 class _Messages:
     def __init__(self, world_frame: str) -> None:
         self._world_frame, self.store = world_frame, get_typestore(Stores.ROS2_JAZZY)
-        types = {}
+        types: dict[str, Any] = {}
         for path in definitions_folder().glob("*.msg"):
             types |= get_types_from_msg(path.read_text("utf-8"), f"itok_ros/msg/{path.stem}")
         self.store.register(types)
@@ -126,7 +127,7 @@ class _Messages:
     def _geometry(self, name: str, values: ArrayLike) -> Message:
         return self._new(f"geometry_msgs/{name}", *np.asarray(values, float).tolist())
 
-    def _new(self, kind: str, /, *values: object, **fields: object) -> Message:
+    def _new(self, kind: str, /, *values: Any, **fields: Any) -> Message:
         return self.store.types[kind.replace("/", "/msg/")](*values, **fields)
 
 

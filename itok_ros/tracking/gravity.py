@@ -1,8 +1,9 @@
 """Which way is up, from floors, table tops and walls."""
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from itok_ros.geometry.transforms import Points, Pose, rigid
+from itok_ros.geometry.transforms import Points, Pose, level_axes, rigid
 
 CAMERA_UP = np.array([0.0, -1.0, 0.0])
 USUAL_UP = np.array([0.0, -0.94, -0.34])
@@ -39,6 +40,15 @@ def levelled(up: Points) -> Pose:
     left = np.cross(up, (0, 0, 1))
     left = left / np.linalg.norm(left) if np.linalg.norm(left) > 1e-3 else np.array([-1.0, 0, 0])
     return rigid([np.cross(left, up), left, up], np.zeros(3))
+
+
+def squared(normals: Points, up: Points) -> Pose:
+    """Into a z-up frame whose x and y run along the walls, so that min and max fit tightly."""
+    level = level_axes(up)
+    x, y, _ = (normals[_fitting(normals, up)[1]] @ level).T
+    # Four times the heading is the same for all four walls.
+    heading = np.angle(((x + 1j * y) ** 4).sum()) / 4
+    return rigid(Rotation.from_rotvec([0, 0, -heading]).as_matrix() @ level.T, np.zeros(3))
 
 
 def _fitting(normals: Points, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

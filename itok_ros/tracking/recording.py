@@ -61,9 +61,9 @@ class TrackedRecording:
                 f"the camera cannot be tracked: no two of the {counts['frames']} frames show "
                 "the same place; `itok tokenize` takes unrelated frames"
             )
-        found = trajectory.tracker.up(longest)
-        level = level_axes(up) @ (np.eye(3) if found is None else level_axes(found).T)
-        self._poses = {i: rigid(level, np.zeros(3)) @ p for i, p in segments[longest].items()}
+        found = trajectory.tracker.room_from_segment(longest)
+        level = rigid(level_axes(up), np.zeros(3)) @ (np.eye(4) if found is None else found)
+        self._poses = {index: level @ pose for index, pose in segments[longest].items()}
         self.summary = (
             f"No poses, so the camera was tracked: {self.count} of {counts['frames']} frames "
             f"placed, {counts['lost']} lost, {counts['tracked'] - self.count} left in shorter "

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from itok_ros.geometry.transforms import Points, Pose, invert
+from itok_ros.geometry.transforms import Pose, invert
 from itok_ros.sensors.frame import Frame
 from itok_ros.tracking.alignment import FAR, NEAR, Alignment, align
 from itok_ros.tracking.features import Matches
-from itok_ros.tracking.gravity import CAMERA_UP, USUAL_UP, find_up, levelled
+from itok_ros.tracking.gravity import CAMERA_UP, USUAL_UP, find_up, levelled, squared
 from itok_ros.tracking.lens import LensCheck
 from itok_ros.tracking.references import Reference, References
 from itok_ros.tracking.snapshot import Snapshot
@@ -83,8 +83,8 @@ class Tracker:
             return self._lost(frame, "the view is too plain to fix the camera")
         return self._begin(frame, snapshot)
 
-    def up(self, segment: int) -> Points | None:
-        """In the segment's world, by all its stored views: surer than the first frame's z axis."""
+    def room_from_segment(self, segment: int) -> Pose | None:
+        """The turn that fits a segment to the floors and walls of all its stored views, if any."""
         views = [one for one in self._references.all if one.segment == segment]
         if not views:
             return None
@@ -92,7 +92,8 @@ class Tracker:
         normals = [view.snapshot.normals[view.snapshot.samples] for view in views]
         expected = (turns @ USUAL_UP).sum(axis=0)
         pooled = np.vstack([some @ turn.T for some, turn in zip(normals, turns, strict=True)])
-        return find_up(pooled, expected / np.linalg.norm(expected))
+        up = find_up(pooled, expected / np.linalg.norm(expected))
+        return None if up is None else squared(pooled, up)
 
     def _follow(self, snapshot: Snapshot) -> _Fix | None:
         if self._reference is None or self._last is None:
@@ -172,7 +173,8 @@ class Tracker:
 def _register(snapshot: Snapshot, reference: Reference, guesses: list[Pose]) -> _Fix | None:
     """Starts from the features' motion, and failing that from each guess at the pose."""
     matches = Matches.between(snapshot.features, reference.snapshot.features)
-    starts = [(invert(reference.world_from_camera) @ guess, FAR) for guess in guesses]
+    old_from_world = invert(reference.world_from_camera)
+    starts: list[tuple[Pose, tuple[int, ...]]] = [(old_from_world @ one, FAR) for one in guesses]
     if (motion := matches.motion()) is not None:
         starts.insert(0, (motion, NEAR))
     for start, schedule in starts:
