@@ -45,7 +45,7 @@ def _serve() -> NoReturn:
     spinner.start()
     signal.sigwait(_STOP_SIGNALS)
     stopping.set()
-    executor.wake()
+    executor.create_task(lambda: None)  # `spin_once` returns only after it has done some work.
     spinner.join(_GRACE)
     saved = node.leave()
     rclpy.shutdown()

@@ -176,8 +176,8 @@ def _checked(name: str, spec: Spec, value: Any) -> Any:
         return "y" if value is True else str(value if isinstance(value, str) else _listed(value))
     if kind is float and type(value) is int:
         value = float(value)
-    if kind is list and isinstance(value, str):
-        value = [value]
+    if kind is list and (not value or isinstance(value, str)):
+        value = [value or ""]  # An empty list arrives as no value at all.
     if type(value) is not kind:
         wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
         raise ItokError(f"{name} must be {wanted.get(kind, 'a list of names')}, not {value!r}")
