@@ -11,13 +11,15 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
+from itok_ros.geometry.transforms import invert, move
 from itok_ros.mapping.inspection import Inspection
 from itok_ros.mapping.objects import MapObject
 from itok_ros.mapping.surface import MAX_VOTES
 
 MATCH = 0.3
+LOW = 0.5
+BIG = 1.0
 ALIKE, UNLIKE = 0.7, 0.4
-LEAST_POINTS = 6
 
 
 @dataclass
@@ -66,12 +68,14 @@ class Association:
         verdict = Verdict(owners={self._groups[c]: self._known[r].id for c, r in hosts.items()})
         for row, known in enumerate(self._known):
             columns = [column for column, host in hosts.items() if host == row]
-            if not columns and (column := self._absorber(row)) is not None:
-                verdict.merges[known.id] = self._groups[column]
-            elif (revised := self._recounted(row, columns)) is None:
+            if columns:
+                verdict.revised[known.id] = self._recounted(row, columns, matches)
+            elif (doubted := _doubted(known, self._inspections[row])) is None:
                 verdict.gone.append(known.id)
-            elif revised is not known:
-                verdict.revised[known.id] = revised
+            elif doubted is not known:
+                verdict.revised[known.id] = doubted
+            else:
+                self._contest(row, verdict)
         return verdict
 
     def _matches(self) -> dict[int, int]:
@@ -98,43 +102,54 @@ class Association:
             if self._covers[row, column] > 0.5:
                 landed = self._inspections[row].group == self._groups[column]
                 standing = self._known[row].surface.votes[landed].mean()
-                if standing * _affinity(self._likeness[row, column]) > seen.sightings:
+                if standing * _affinity(self._likeness[row, column], seen) > seen.sightings:
                     hosts[column] = row
         return hosts
 
-    def _absorber(self, row: int) -> int | None:
-        """The group that holds most of this object, if it outvotes the views that saw it apart."""
-        if not self._seen:
-            return None
-        column, known = int(self._within[row].argmax()), self._known[row]
-        landed = self._inspections[row].group == self._groups[column]
+    def _contest(self, row: int, verdict: Verdict) -> None:
+        """An object that is still there, but was seen as part of others, loses votes to them."""
+        known, found, within = self._known[row], self._inspections[row], self._within[row]
+        if within.sum() < 0.5:
+            return
+        column, taken = int(within.argmax()), np.isin(found.group, self._groups)
         likeness = self._likeness[row, column]
-        if self._within[row, column] < 0.6 or landed.mean() < (0.15 if likeness > ALIKE else 0.5):
-            return None
-        if self._inspections[row].recoloured[landed].mean() > 0.6 and likeness < ALIKE:
-            return None
-        pressure = self._seen[column].sightings * _affinity(likeness)
-        return column if pressure >= known.surface.votes[landed].mean() else None
+        if taken.mean() < (0.15 if likeness > ALIKE else 0.4):
+            return
+        # From further away than it was ever seen, a small thing is easily overlooked.
+        acuity = min(1, np.linalg.norm(known.centroid - known.viewpoint[:3, 3]) / found.distance)
+        against = self._seen[column].sightings * _affinity(likeness, known) * acuity**2
+        if against < known.surface.votes[taken].mean():
+            votes = (known.surface.votes - against).clip(0.1).astype(np.float32)
+            verdict.revised[known.id] = replace(known, surface=replace(known.surface, votes=votes))
+        elif within[column] > 0.6:
+            verdict.merges[known.id] = self._groups[column]
+        elif known.tentative:
+            verdict.gone.append(known.id)
 
-    def _recounted(self, row: int, columns: list[int]) -> MapObject | None:
-        """The object with this batch's votes counted, or None if it is gone."""
+    def _recounted(self, row: int, columns: list[int], matches: dict[int, int]) -> MapObject:
+        """The object of these groups, without the points that it has lost."""
         known, found = self._known[row], self._inspections[row]
-        if not columns:
-            return _doubted(known, found)
-        change = np.zeros(max(self._groups) + 2, np.float32)
-        change[self._groups] = [-seen.sightings for seen in self._seen]
-        change[[self._groups[column] for column in columns]] *= -1
-        votes = known.surface.votes + change[np.where(found.group < len(change), found.group, -1)]
-        votes = np.minimum(votes - 2 * found.empty_views, MAX_VOTES).astype(np.float32)
+        votes = known.surface.votes - 2 * found.empty_views.astype(np.float32)
+        for group in set(np.unique(found.group).tolist()) & set(self._groups):
+            column, landed = self._groups.index(group), found.group == group
+            seen = self._seen[column]
+            if column not in columns:
+                votes[landed] -= seen.sightings
+            elif column in matches:
+                votes[landed] = np.minimum(votes[landed] + seen.sightings, MAX_VOTES)
+            else:  # a piece stays for now, but is that much nearer to splitting off
+                votes[landed] -= seen.sightings / _affinity(self._likeness[row, column], seen)
         kept = votes > 0
         if not kept.any():
             kept[votes.argmax()] = True
         return replace(known, surface=replace(known.surface, votes=votes.clip(0.5))[kept])
 
 
-def _affinity(likeness: float) -> float:
+def _affinity(likeness: float, piece: MapObject) -> float:
     """How many votes for being one object a view is worth: more if the two look like one kind."""
-    return float(np.interp(likeness, (UNLIKE, ALIKE, 0.9), (0.3, 1.5, 3.0)))
+    # Two chairs side by side are alike too, so likeness says less about larger things.
+    most = np.interp(piece.box.size[:2].max(), (0.2, 0.4), (3.0, BIG))
+    return float(np.interp(likeness, (UNLIKE, 0.85), (LOW, most)))
 
 
 def _doubted(known: MapObject, found: Inspection) -> MapObject | None:
@@ -156,3 +171,17 @@ def is_double(a: MapObject, b: MapObject) -> bool:
         return False
     smaller, larger = sorted((a.surface, b.surface), key=lambda surface: surface.area)
     return smaller.share_near(larger, slack) > 0.6
+
+
+def is_piece(a: MapObject, b: MapObject) -> bool:
+    """Whether one is a fragment of the other: named alike, much smaller, and in or on it."""
+    piece, whole = sorted((a, b), key=lambda known: known.surface.area)
+    share, likeness = piece.surface.area / whole.surface.area, a.likeness(b)
+    if likeness < PL or share > np.interp(piece.sightings, (2, PN), (PS, PS2)):
+        return False
+    local = move(invert(whole.box.world_from_box), piece.points)
+    inside = (abs(local) < whole.box.size / 2 + 0.03).all(axis=1).mean()
+    return inside > 0.7 or (likeness > 0.85 and piece.surface.share_near(whole.surface, 0.03) > PT)
+
+
+PL, PS, PT, PN, PS2 = 0.55, 0.35, 0.1, 8, 0.1

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy.spatial.distance import cdist
 
 from itok_ros.mapping.objects import MapObject
 from itok_ros.scene.token_scene import View
@@ -26,6 +27,8 @@ class Inspection:
     """A surface is there, but of another colour."""
     pixels: Float[np.ndarray, "point"]
     """The area that the point covers in the image that tested it; 0 if none did."""
+    distance: float
+    """From the nearest of the cameras."""
 
     @property
     def empty(self) -> Bool[np.ndarray, "point"]:
@@ -63,7 +66,9 @@ def inspect(objects: Sequence[MapObject], views: Sequence[View]) -> list[Inspect
         pixels[tested] = (spacing[tested] * view.frame.camera.fx / seen.depth[tested]) ** 2
     ends = np.cumsum(counts)[:-1]
     columns = (np.split(column, ends) for column in (group, empty_views, recoloured, pixels))
-    return list(map(Inspection, *columns))
+    eyes = np.array([view.frame.world_from_camera for view in views])[:, :3, 3]
+    distances = cdist([known.centroid for known in objects], eyes).min(axis=1)
+    return list(map(Inspection, *columns, distances))
 
 
 def _tones(colors: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import Points, Pose, invert, move
-from itok_ros.mapping.association import Association, is_double
+from itok_ros.mapping.association import Association, is_double, is_piece
 from itok_ros.mapping.closure import Closure, is_jump
 from itok_ros.mapping.index import Index
 from itok_ros.mapping.inspection import inspect
@@ -159,9 +159,11 @@ class ObjectMap:
         ledger = self._ledger
         for id in sorted(set(ids)):
             known = ledger.get(id)
-            for other in ledger.index.touching(known.min, known.max):
-                alike = other.id != known.id and known.likeness(other) > DOUBLE_LIKENESS
-                if alike and is_double(known, other):
+            for other in ledger.index.touching(known.min - 0.05, known.max + 0.05):
+                if other.id == known.id:
+                    continue
+                alike = known.likeness(other) > DOUBLE_LIKENESS
+                if (alike and is_double(known, other)) or is_piece(known, other):
                     known = ledger.merge(known.id, other.id)
 
     def _retire_departed(self, ids: Iterable[int], views: Sequence[View]) -> None:

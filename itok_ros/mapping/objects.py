@@ -116,7 +116,13 @@ class MapObject:
 
     @cached_property
     def structure(self) -> bool:
-        return bool(self.odds[: len(STRUCTURE)].sum() > 0.5)
+        """A bare surface says little about itself, so being large and flat counts as well."""
+        offsets = self.points - self.centroid
+        normal = np.linalg.eigh(offsets.T @ offsets)[1][:, 0]
+        across = offsets @ normal
+        flat_area = self.surface.area * (abs(across - np.median(across)) < 0.05).mean()
+        odds = self.odds[: len(STRUCTURE)].sum()
+        return bool(odds * 10 ** np.interp(flat_area, (1.5, 4), (0, 2.5)) > 1 - odds)
 
     @cached_property
     def _word(self) -> int:

@@ -18,7 +18,7 @@ from itok_ros.settings import Vector
 
 MAX_TEXT_LENGTH = 500
 MAX_RESULTS = 1000
-LEAST_LOG_ODDS = -4.0
+LEAST_LOG_ODDS = -3.0
 LEAST_IMAGE_COSINE = 0.75
 
 
@@ -105,8 +105,8 @@ def _ranked(
     if query.image is None:
         # Whether it is there at all is judged sharply. The order is judged softly, so that a
         # description is not lost to whichever plain noun fits its object even better.
-        fits = _log_odds(embeddings, wanted, SHARPNESS) + support > LEAST_LOG_ODDS
-        scores = expit(_log_odds(embeddings, wanted, 0.3 * SHARPNESS) + 0.5 * support + 3)
+        fits = _log_odds(embeddings, wanted, SHARPNESS) + 1.5 * support > LEAST_LOG_ODDS
+        scores = expit(_log_odds(embeddings, wanted, 0.4 * SHARPNESS) + 0.6 * support + 3)
     else:
         fits, scores = cosines[rows] > LEAST_IMAGE_COSINE, cosines[rows] * np.exp(0.03 * support)
     about_structure = (word_embeddings() @ wanted).argmax() < len(STRUCTURE)
@@ -118,9 +118,11 @@ def _ranked(
 
 
 def _log_odds(embeddings: np.ndarray, text: Embedding, sharpness: float) -> np.ndarray:
-    """Of the text, against all the words of the vocabulary that are not its synonyms."""
+    """Of the text, against all the words of the vocabulary but those that mean the same, or come nearest."""
     words = word_embeddings()
-    rivals = np.interp(words @ text, (0.88, 0.95), (1, 0))
+    kinship = words @ text
+    synonymous = min(0.95, kinship.max() - 0.02)
+    rivals = np.interp(kinship, (synonymous - 0.05, synonymous), (1, 0))
     lead = embeddings @ words.T - (embeddings @ text)[:, None]
     return -np.log(np.exp(sharpness * lead) @ rivals)
 

@@ -17,6 +17,7 @@ from itok_ros.settings import Settings
 
 SAMPLING_WIDTH = 320
 LEAST_PIXELS = 24
+LEAST_QUALITY, LEAST_CUT_QUALITY = 0.8, 2.5
 MAX_ANCHORS = 32
 THUMBNAIL_SIDE = 80
 
@@ -36,6 +37,7 @@ def find_sightings(
     """By group. `views` are the scene's, `reduced`; groups with too little depth are left out."""
     assert scene.meaning
     surfaces = [_surfaces(view) for view in views]
+    cut = [_cut_off(view) for view in views]
     labels, basis = scene.labels.numpy(), scene.meaning.basis.numpy().astype(np.float16)
     windows = [ndimage.find_objects(view.ids) for view in views]
     sightings = {}
@@ -44,7 +46,8 @@ def find_sightings(
         surface = united([surfaces[number][group] for number in seen_in]).without_strays(0.04)
         looks = np.stack([evidence[number][group].numpy() for number in seen_in])
         qualities = np.linalg.norm(looks, axis=1)
-        if not qualities.all():
+        cut_off = all(group in cut[number] for number in seen_in)
+        if not qualities.all() or qualities.max() < (LEAST_CUT_QUALITY if cut_off else LEAST_QUALITY):
             continue
         poses = np.array([views[number].frame.world_from_camera for number in seen_in])
         directions = surface.points.mean(axis=0) - poses[:, :3, 3]
@@ -94,6 +97,15 @@ def _surfaces(view: View) -> dict[int, Surface]:
         spacing = float(np.median(depth)) / frame.camera.fx
         surfaces[number - 1] = Surface(points, colors[own], votes, spacing)
     return surfaces
+
+
+def _cut_off(view: View) -> set[int]:
+    """Groups that run off the image, or mostly lack depth: a small one is a scrap of something."""
+    ids = view.ids.astype(int)
+    rim = np.concatenate([ids[0], ids[-1], ids[:, 0], ids[:, -1]])
+    measured = np.bincount(ids.ravel(), np.ravel(view.frame.depth) > 0)
+    hollow = np.flatnonzero(measured < 0.4 * np.bincount(ids.ravel()))
+    return {id - 1 for id in np.union1d(rim, hollow).tolist()}
 
 
 def _anchors_on(surface: Surface, anchors: np.ndarray, members: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from itok_ros.errors import ItokError
+from itok_ros.scene.edit import compact
 from itok_ros.scene.gaussians import Gaussians
 from itok_ros.scene.token_scene import TokenScene, View
 from itok_ros.sensors.frame import Frame, Ids, resize_nearest
@@ -61,23 +62,17 @@ class SmallTokenizer:
         poses = np.array([encoded.frame.world_from_camera for encoded in batch])
         poses[:, :3, 3] -= poses[0, :3, 3].copy()  # float32 is coarse far from the origin
         assignment = self._network.group([encoded.view for encoded in batch], self._tensor(poses))
-        assignment = _without_empty_groups(assignment).cpu()
+        assignment = assignment.cpu()
         ids = ((assignment.argmax(dim=1) + 1) % assignment.shape[1]).numpy().astype(np.uint16)
         ends = np.cumsum([len(encoded.view.tokens) for encoded in batch])
         views = tuple(map(_view, batch, np.split(ids, ends[:-1])))
         gaussians = Gaussians.concatenate([encoded.gaussians for encoded in batch]).apply(
             Tensor.cpu
         )
-        return TokenScene(gaussians.means.mean(dim=1), assignment, gaussians, views)
+        return compact(TokenScene(gaussians.means.mean(dim=1), assignment, gaussians, views))
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self._device).float()
-
-
-def _without_empty_groups(assignment: Tensor) -> Tensor:
-    kept = assignment.argmax(dim=1).bincount(minlength=assignment.shape[1]) > 0
-    kept[-1] = True
-    return assignment[:, kept] / assignment[:, kept].sum(dim=1, keepdim=True)
 
 
 def _view(encoded: EncodedFrame, anchor_ids: np.ndarray) -> View:
