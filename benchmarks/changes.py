@@ -29,7 +29,9 @@ def free_spot(stock: Stock, thing: Thing, others: list[Thing], top: furniture.To
         turned = placed(thing, pose(turn=(0, 0, stock.between(0, 360))))
         low, high = corners(turned).min(axis=0), corners(turned).max(axis=0)
         room = (np.array([top.width, top.depth]) - (high - low)[:2]).clip(0) / 2
-        shift = np.append(stock.rng.uniform(-room, room) - (low + high)[:2] / 2, top.height - low[2])
+        shift = np.append(
+            stock.rng.uniform(-room, room) - (low + high)[:2] / 2, top.height - low[2]
+        )
         boxes = [corners(other)[:, :2] - shift[:2] for other in others]
         if not any(((box.min(0) < high[:2]) & (box.max(0) > low[:2])).all() for box in boxes):
             return placed(turned, pose(shift))
@@ -38,7 +40,9 @@ def free_spot(stock: Stock, thing: Thing, others: list[Thing], top: furniture.To
 
 def tour(stock: Stock, top: furniture.Top) -> list[Pose]:
     angles = stock.between(-0.3, 0.3) + np.linspace(0, np.pi, STOPS)
-    eyes = np.stack([1.2 * np.cos(angles), -1.0 * np.sin(angles), top.height + 0.65 + 0 * angles], 1)
+    eyes = np.stack(
+        [1.2 * np.cos(angles), -1.0 * np.sin(angles), top.height + 0.65 + 0 * angles], 1
+    )
     aims = stock.rng.normal((0, 0, top.height), (0.1, 0.05, 0), (STOPS, 3))
     return [look_at(eye, aim, (0, 0, 1)) for eye, aim in zip(eyes, aims, strict=True)]
 

@@ -43,7 +43,7 @@ class Stopwatch:
 
 
 def sam_seconds(frame: Frame) -> float:
-    """Segmentation alone, on a 12x12 grid of prompts, without the crops that then need embedding."""
+    """Segmentation alone, on a 12x12 grid of prompts, without embedding any crop."""
     from PIL import Image
     from transformers import pipeline
 
@@ -88,7 +88,9 @@ def main() -> None:
             totals.append((time.perf_counter() - start) / arguments.keyframes)
             stages = {name: s / arguments.keyframes for name, s in stopwatch.seconds.items()}
             parts = ", ".join(f"{name} {seconds:.3f}" for name, seconds in stages.items())
-            print(f"{width}x{width * 3 // 4}, {views} views: {totals[-1]:.3f} s a keyframe ({parts})")
+            print(
+                f"{width}x{width * 3 // 4}, {views} views: {totals[-1]:.3f} s a keyframe ({parts})"
+            )
     pipeline.query("a chair")
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
     if arguments.sam:

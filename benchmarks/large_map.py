@@ -55,7 +55,9 @@ def maps_lost_to_kills(object_map: ObjectMap, path: Path, kills: int) -> int:
     lost, count = 0, len(object_map.objects())
     save_map(object_map, path)
     for _ in range(kills):
-        saver = multiprocessing.get_context("fork").Process(None, save_forever, args=(object_map, path))
+        saver = multiprocessing.get_context("fork").Process(
+            None, save_forever, args=(object_map, path)
+        )
         saver.start()
         time.sleep(random.uniform(0.02, 0.15))
         saver.kill()

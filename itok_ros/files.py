@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,14 +11,20 @@ from itok_ros.errors import ItokError
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a new, empty sibling of `path`, which takes its place if the block ends well."""
+def replacing(path: Path, tidy: bool = False) -> Iterator[Path]:
+    """Yields a new, empty sibling of `path`, which takes its place if the block ends well.
+
+    `tidy` is for a file that is saved again and again; it costs a listing of the folder.
+    """
     path = Path(path).resolve()
     if path.exists() and not path.is_file():
         raise ItokError(f"cannot write {path}: it is not a regular file")
     path.parent.mkdir(parents=True, exist_ok=True)
+    prefix = f".{zlib.crc32(os.fsencode(path.name)):08x}"
+    if tidy:
+        _remove_abandoned(path.parent, prefix)
     # The suffix is kept, because some writers choose their format by it.
-    draft = path.with_name(f".{secrets.token_hex(6)}.part{path.suffix}")
+    draft = path.with_name(f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}.part{path.suffix}")
     draft.touch(exist_ok=False)
     try:
         mode = (path if path.exists() else draft).stat().st_mode
@@ -30,6 +37,13 @@ def replacing(path: Path) -> Iterator[Path]:
         _sync(path.parent)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned(folder: Path, prefix: str) -> None:
+    """The drafts of this file whose writers were killed."""
+    for draft in folder.glob(f"{prefix}-*.part*"):
+        if not Path("/proc", draft.name.split("-")[1]).exists():
+            draft.unlink(missing_ok=True)
 
 
 def _sync(path: Path) -> None:

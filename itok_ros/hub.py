@@ -11,9 +11,8 @@ from itok_ros.errors import ItokError
 def model_folder(repository: str, files: Sequence[str], revision: str | None = None) -> Path:
     """The folder that holds `files`. Files that are already on disk cost no request."""
     for name in files:
-        path = try_to_load_from_cache(repository, name, revision=revision)
-        if not isinstance(path, str):
-            path = _download(repository, name, revision)
+        cached = try_to_load_from_cache(repository, name, revision=revision)
+        path = cached if isinstance(cached, str) else _download(repository, name, revision)
     return Path(path).parents[name.count("/")]
 
 

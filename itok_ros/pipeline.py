@@ -23,12 +23,13 @@ from itok_ros.sensors.keyframes import KeyframePicker
 from itok_ros.sensors.upright import upright_quarters
 from itok_ros.settings import Settings
 from itok_ros.tokenizer.load import choose_device, load_tokenizer
+from itok_ros.tokenizer.paper.chaining import continued, started
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
     id: int
-    """The map's, or 0 if the batch had no pose and so stayed out of the map."""
+    """The map's, or 0 if the batch could not be placed in the map."""
     group: int
     label: str
     confidence: float
@@ -80,6 +81,7 @@ class Pipeline:
         self._tokenizer = load_tokenizer(self.settings)
         self.language = LanguageModel(choose_device(self.settings.device))
         self._close_looks = CloseLooks()
+        self._chain: tuple[ObjectMap, TokenScene] | None = None
         self._batches: defaultdict[str, _Batch] = defaultdict(_Batch)
 
     def add(self, frame: Frame) -> BatchResult | None:
@@ -95,12 +97,12 @@ class Pipeline:
 
     def flush(self, stream: str = "") -> BatchResult | None:
         """Tokenizes a part-filled batch."""
-        batch = self._batches.pop(stream, _Batch())
-        if not batch.new:
-            self._batches[stream] = batch
+        batch = self._batches[stream]
+        new, batch.new = batch.new, []  # a failure costs these frames, and no later ones
+        if not new:
             return None
-        result = self._process(batch.overlap + batch.new, len(batch.new))
-        self._batches[stream] = _Batch(overlap=batch.new[-1:] if self.settings.views > 1 else [])
+        result = self._process(batch.overlap + new, len(new))
+        batch.overlap = new[-1:] if self.settings.views > 1 else []
         return result
 
     def run(self, captures: Iterable[Capture]) -> Iterator[BatchResult]:
@@ -131,6 +133,9 @@ class Pipeline:
 
     def _process(self, batch: Sequence[_Prepared], new_views: int) -> BatchResult:
         scene = self._tokenizer.tokenize([one.encoded for one in batch])
+        placed = scene.metric
+        if any(one.frame.world_from_camera is None for one in batch):
+            scene, placed = self._chained(scene, overlaps=len(batch) > new_views)
         patches = [one.patches for one in batch if one.patches is not None]
         evidence = self._evidence(scene, patches, new_views)
         scene = replace(scene, meaning=factorise(scene, patches, torch.stack(evidence).sum(dim=0)))
@@ -138,7 +143,8 @@ class Pipeline:
         views = [reduced(view, self.settings.max_range) for view in scene.views[-new_views:]]
         sightings = find_sightings(scene, views, evidence[-new_views:], self.settings)
         ids, events = dict.fromkeys(sightings, 0), []
-        if scene.metric and all(one.frame.world_from_camera is not None for one in batch):
+        if placed:
+            self.map.metric = scene.metric
             update = self.map.update(sightings, views)
             ids, events = update.ids, update.events
         instances = tuple(
@@ -146,6 +152,18 @@ class Pipeline:
             for group, s in sightings.items()
         )
         return BatchResult(_turned_back(scene, batch), instances, tuple(events), new_views)
+
+    def _chained(self, scene: TokenScene, overlaps: bool) -> tuple[TokenScene, bool]:
+        """An unposed batch enters the map only if it starts it, or shares a view with its last."""
+        chain, stream = self._chain, scene.views[0].frame.stream
+        if chain and overlaps and (chain[0], chain[1].views[0].frame.stream) == (self.map, stream):
+            scene = continued(scene, chain[1])
+        elif len(scene.views) > 1 and not self.map.objects():
+            scene = started(scene, self.settings.up)
+        else:
+            return scene, False
+        self._chain = self.map, scene
+        return scene, True
 
     def _evidence(
         self, scene: TokenScene, patches: Sequence[Patches], new_views: int

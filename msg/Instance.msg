@@ -1,6 +1,7 @@
 # One object, as one batch saw it. Geometry is in the frame of the InstanceArray.
 
 # The object's id in the map, or 0 if it did not enter the map.
+# Instances share an id where the map knows them to be parts of one object.
 uint32 id
 # The noun that fits it best.
 string label

@@ -1,7 +1,9 @@
 """The shipped models on the real sample, through the library and the command line."""
 
 import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +12,7 @@ import torch
 
 from itok_ros.cli.main import main
 from itok_ros.errors import ItokError
+from itok_ros.geometry.transforms import rigid
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.mapping.search import Query
 from itok_ros.pipeline import Pipeline
@@ -18,7 +21,7 @@ from itok_ros.scene.render import render
 from itok_ros.sensors.recording import open_recording
 from itok_ros.settings import Settings
 
-ENGINE = (270, 340)
+FRONT_WHEEL = (430, 650)
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +50,7 @@ def test_an_object_in_two_views_is_one_group_with_one_id(pipeline, result):
     (best, *_) = pipeline.query("motorcycle")
     assert (left == best.object.id).mean() > 0.1
     assert (right == best.object.id).mean() > 0.1
-    assert left[ENGINE] == best.object.id
+    assert left[FRONT_WHEEL] == best.object.id
     assert pipeline.query("a double bed") == []
 
 
@@ -102,7 +105,7 @@ def test_missing_depth_and_poses_are_named_and_nothing_unposed_enters_the_map(fr
 def test_cuda_agrees_with_the_cpu(pipeline, frames):
     on_gpu = Pipeline(replace(pipeline.settings, device="cuda"))
     masks = [p.tokenize(frames).views[0].ids for p in (pipeline, on_gpu)]
-    ours, theirs = (ids == ids[ENGINE] for ids in masks)
+    ours, theirs = (ids == ids[FRONT_WHEEL] for ids in masks)
     assert (ours & theirs).sum() > 0.8 * (ours | theirs).sum()
 
 
@@ -141,3 +144,24 @@ def test_map_repeats_exactly_and_query_reads_it(sample, tmp_path, capsys):
 def test_bad_input_gets_one_line(sample, tmp_path, capsys, arguments, cause):
     assert main(arguments.format(sample=sample, out=tmp_path).split()) == 1
     assert cause in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("options", [["--no-depth", "--no-poses"], []])
+def test_the_papers_model_maps_plain_rgb_and_posed_depth(sample, tmp_path, options):
+    """Its random weights make no sense of the picture, but every stage runs."""
+    model, scene = Path(__file__).parent / "data/paper", shutil.copytree(sample, tmp_path / "in")
+    for kind in ("color", "depth"):
+        mirrored = cv2.imread(str(scene / kind / "000000.png"), cv2.IMREAD_UNCHANGED)[:, ::-1]
+        cv2.imwrite(str(scene / kind / "000002.png"), mirrored)
+    described = json.loads((scene / "scene.json").read_text())
+    described |= {
+        "stamps": [0, 4, 8],
+        "poses": [*described["poses"], rigid(np.eye(3), 0.3).tolist()],
+    }
+    (scene / "scene.json").write_text(json.dumps(described))
+    run = ["map", str(scene), "--out", str(tmp_path), "--model", str(model), "--views", "2"]
+    assert main([*run, *options]) == 0
+    written = json.loads((tmp_path / "objects.json").read_text())
+    assert written["objects"]
+    assert written["metric"] == (not options)
+    assert len(json.loads((tmp_path / "trajectory.json").read_text())) == 3

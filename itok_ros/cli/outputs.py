@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from itok_ros.files import replacing
+from itok_ros.sensors.depth_units import as_millimetres
 from itok_ros.sensors.frame import Color, Frame
 
 SHEET_TILES, TILE = 12, (400, 300)
@@ -26,9 +27,8 @@ def write_json(path: Path, content: object) -> None:
 
 def write_depth(folder: Path, frame: Frame) -> None:
     assert frame.depth is not None
-    millimetres = (frame.to_source(frame.depth) * 1000).round()
-    millimetres[millimetres > np.iinfo(np.uint16).max] = 0
-    write_image(folder / "depth" / f"{frame.name}.png", millimetres.astype(np.uint16))
+    millimetres = as_millimetres(frame.to_source(frame.depth))
+    write_image(folder / "depth" / f"{frame.name}.png", millimetres)
 
 
 class ContactSheet:

@@ -31,7 +31,7 @@ def fill_holes(depth: Plane) -> Plane:
 def _spread(image: Tensor) -> Tensor:
     if image.numel() == 1:
         return torch.where(image > 0, image, 1.0)
-    half = [(side + 1) // 2 for side in image.shape[2:]]
+    half = (image.shape[2] + 1) // 2, (image.shape[3] + 1) // 2
     known = functional.adaptive_avg_pool2d((image > 0).float(), half)
     coarse = _spread(functional.adaptive_avg_pool2d(image, half) / known.clamp(min=1e-6))
     guess = functional.interpolate(coarse, image.shape[2:], mode="bilinear")

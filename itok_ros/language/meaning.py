@@ -46,14 +46,14 @@ def factorise(scene: TokenScene, patches: Sequence[Patches], evidence: Evidence)
     known = local.any(dim=1)
     residuals = torch.zeros_like(local)
     residuals[known] = functional.normalize(local[known], dim=1) - embeddings[labels[known]]
-    basis = _principal_directions(residuals)
-    return Meaning(NAME, embeddings, residuals @ basis.T, basis)
+    return Meaning(NAME, embeddings, *anchor_codes(residuals))
 
 
-def _principal_directions(rows: Tensor) -> Float[Tensor, "8 dim"]:
+def anchor_codes(rows: Tensor) -> tuple[Float[Tensor, "anchor 8"], Float[Tensor, "8 dim"]]:
+    """Codes, and the basis that turns them back into about `rows`."""
     # torch's own low-rank PCA draws from the global generator, and offline runs must repeat.
     start = torch.Generator().manual_seed(0)
     basis = torch.randn(rows.shape[1], CODE_SIZE, generator=start)
     for _ in range(4):
         basis = torch.linalg.qr(rows.T @ (rows @ basis)).Q
-    return basis.T.contiguous()
+    return rows @ basis, basis.T.contiguous()

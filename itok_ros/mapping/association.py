@@ -11,14 +11,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
-from itok_ros.geometry.transforms import invert, move
+from itok_ros.mapping.doubles import is_double
 from itok_ros.mapping.inspection import Inspection
 from itok_ros.mapping.objects import MapObject
 from itok_ros.mapping.surface import MAX_VOTES
 
 MATCH = 0.3
-LOW = 0.5
-BIG = 1.0
 ALIKE, UNLIKE = 0.7, 0.4
 
 
@@ -148,8 +146,8 @@ class Association:
 def _affinity(likeness: float, piece: MapObject) -> float:
     """How many votes for being one object a view is worth: more if the two look like one kind."""
     # Two chairs side by side are alike too, so likeness says less about larger things.
-    most = np.interp(piece.box.size[:2].max(), (0.2, 0.4), (3.0, BIG))
-    return float(np.interp(likeness, (UNLIKE, 0.85), (LOW, most)))
+    most = np.interp(piece.box.size[:2].max(), (0.2, 0.4), (3.0, 1.0))
+    return float(np.interp(likeness, (UNLIKE, 0.85), (0.5, most)))
 
 
 def _doubted(known: MapObject, found: Inspection) -> MapObject | None:
@@ -162,26 +160,3 @@ def _doubted(known: MapObject, found: Inspection) -> MapObject | None:
     doubts = known.doubts + max(1, int(np.median(found.empty_views[found.tested])))
     certain = found.empty[found.tested].mean() > 0.85
     return None if certain or doubts >= min(2, known.sightings) else replace(known, doubts=doubts)
-
-
-def is_double(a: MapObject, b: MapObject) -> bool:
-    """Whether two things that look alike stand in one place, give or take a pose error."""
-    slack = 0.03
-    if (np.maximum(a.min - b.max, b.min - a.max) > slack).any():
-        return False
-    smaller, larger = sorted((a.surface, b.surface), key=lambda surface: surface.area)
-    return smaller.share_near(larger, slack) > 0.6
-
-
-def is_piece(a: MapObject, b: MapObject) -> bool:
-    """Whether one is a fragment of the other: named alike, much smaller, and in or on it."""
-    piece, whole = sorted((a, b), key=lambda known: known.surface.area)
-    share, likeness = piece.surface.area / whole.surface.area, a.likeness(b)
-    if likeness < PL or share > np.interp(piece.sightings, (2, PN), (PS, PS2)):
-        return False
-    local = move(invert(whole.box.world_from_box), piece.points)
-    inside = (abs(local) < whole.box.size / 2 + 0.03).all(axis=1).mean()
-    return inside > 0.7 or (likeness > 0.85 and piece.surface.share_near(whole.surface, 0.03) > PT)
-
-
-PL, PS, PT, PN, PS2 = 0.55, 0.35, 0.1, 8, 0.1

@@ -91,7 +91,7 @@ class Ledger:
         """The id that a planner is likelier to hold lives on."""
         pair = self.get(id), self.get(other_id)
         kept, lost = sorted(pair, key=lambda o: (o.id >= self._first_new_id, -o.sightings, o.id))
-        return kept if kept is lost else self._succeed(lost, kept.joined(lost))
+        return kept if kept is lost else self._succeed(lost, kept.merged(lost))
 
     def retire(self, id: int) -> None:
         known = self.gone[id] = self.get(id)

@@ -9,17 +9,16 @@ import numpy as np
 
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import Points, Pose, invert, move
-from itok_ros.mapping.association import Association, is_double, is_piece
+from itok_ros.mapping.association import Association
 from itok_ros.mapping.closure import Closure, is_jump
+from itok_ros.mapping.doubles import SLACK, are_one
 from itok_ros.mapping.index import Index
 from itok_ros.mapping.inspection import inspect
 from itok_ros.mapping.ledger import Ledger
 from itok_ros.mapping.objects import Event, MapObject
-from itok_ros.mapping.scene import as_token_scene
-from itok_ros.scene.token_scene import TokenScene, View
+from itok_ros.scene.token_scene import View
 
 MAX_NAME_LENGTH = 200
-DOUBLE_LIKENESS = 0.8
 
 
 @dataclass(frozen=True)
@@ -32,9 +31,13 @@ class Update:
 class ObjectMap:
     """Any thread may call any method. Readers never wait for a batch to be associated."""
 
-    def __init__(self, ledger: Ledger | None = None, world_frame: str = "") -> None:
+    def __init__(
+        self, ledger: Ledger | None = None, world_frame: str = "", metric: bool = True
+    ) -> None:
         self.world_frame = world_frame
         """The name of the frame that positions are in; empty if the input gave none."""
+        self.metric = metric
+        """False if nothing in the input gave a scale."""
         self.revision = 0
         self._ledger = ledger or Ledger()
         self._writing = threading.RLock()
@@ -83,11 +86,6 @@ class ObjectMap:
         """Forgets everything, but never hands out an old id again."""
         with self._changing() as ledger:
             self._ledger, self._closure = Ledger(next_id=ledger.next_id), None
-
-    def token_scene(self) -> tuple[TokenScene, list[int]]:
-        """The map as a scene to edit and render, and the id of each of its groups."""
-        objects = self.objects()
-        return as_token_scene(objects), [known.id for known in objects]
 
     def follow(self, world_from_odom: Pose, stamp_ns: int) -> list[Event]:
         """Takes the localiser's latest correction. If it jumped, the objects move with it."""
@@ -159,12 +157,12 @@ class ObjectMap:
         ledger = self._ledger
         for id in sorted(set(ids)):
             known = ledger.get(id)
-            for other in ledger.index.touching(known.min - 0.05, known.max + 0.05):
-                if other.id == known.id:
-                    continue
-                alike = known.likeness(other) > DOUBLE_LIKENESS
-                if (alike and is_double(known, other)) or is_piece(known, other):
-                    known = ledger.merge(known.id, other.id)
+            while twin := next(self._twins(known), None):
+                known = ledger.merge(known.id, twin.id)
+
+    def _twins(self, known: MapObject) -> Iterator[MapObject]:
+        touching = self._ledger.index.touching(known.min - SLACK, known.max + SLACK)
+        return (other for other in touching if other.id != known.id and are_one(known, other))
 
     def _retire_departed(self, ids: Iterable[int], views: Sequence[View]) -> None:
         """Things that an early view of the batch saw, and a later one looked through."""

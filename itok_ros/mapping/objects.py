@@ -7,14 +7,17 @@ from typing import Literal
 
 import cv2
 import numpy as np
+import torch
 from jaxtyping import Float
 
 from itok_ros.geometry.transforms import Points, Pose, level_axes, move, rigid
+from itok_ros.language.meaning import anchor_codes
 from itok_ros.language.vocabulary import STRUCTURE, WORDS, word_odds
 from itok_ros.mapping.surface import Surface, robust_bounds, united
 from itok_ros.settings import Vector
 
 MAX_LOOKS = 4
+MAX_ANCHORS = 48
 CONFIRMING_SIGHTINGS = 2
 
 
@@ -39,6 +42,8 @@ class Portrait:
     """From the batch that saw the object best."""
 
     quality: float
+    lowest: bool
+    """Most of it lay as low as anything that the batch saw."""
     viewpoint: Pose
     thumbnail: bytes
     anchors: Points
@@ -96,14 +101,7 @@ class MapObject:
 
     @cached_property
     def box(self) -> Box:
-        world_from_level = level_axes(self.up)
-        level = (self.points - self.centroid) @ world_from_level
-        _, (width, height), degrees = cv2.minAreaRect(level[:, :2].astype(np.float32))
-        yaw = np.radians(degrees + 90 * (height > width))
-        turn = np.array([[np.cos(yaw), -np.sin(yaw), 0], [np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
-        low, high = robust_bounds(level @ turn)
-        axes = world_from_level @ turn
-        return Box(rigid(axes, self.centroid + axes @ (low + high) / 2), high - low)
+        return upright_box(self.points, self.up)
 
     @cached_property
     def embedding(self) -> Float[np.ndarray, "dim"]:
@@ -121,6 +119,8 @@ class MapObject:
         normal = np.linalg.eigh(offsets.T @ offsets)[1][:, 0]
         across = offsets @ normal
         flat_area = self.surface.area * (abs(across - np.median(across)) < 0.05).mean()
+        if self.portrait.lowest and flat_area > 1.5 and self.box.size[1] > 1.3:
+            return True
         odds = self.odds[: len(STRUCTURE)].sum()
         return bool(odds * 10 ** np.interp(flat_area, (1.5, 4), (0, 2.5)) > 1 - odds)
 
@@ -164,6 +164,9 @@ class MapObject:
             np.concatenate([self.looks, other.looks]),
             np.concatenate([self.look_directions, other.look_directions]),
         )
+        same_views = (
+            other.first_seen_ns <= self.last_seen_ns and self.first_seen_ns <= other.last_seen_ns
+        )
         return replace(
             self,
             surface=united([other.surface, self.surface]),
@@ -172,10 +175,30 @@ class MapObject:
             portrait=max(self.portrait, other.portrait, key=lambda portrait: portrait.quality),
             first_seen_ns=min(self.first_seen_ns, other.first_seen_ns),
             last_seen_ns=max(self.last_seen_ns, other.last_seen_ns),
-            sightings=self.sightings + other.sightings,
+            sightings=(max if same_views else sum)((self.sightings, other.sightings)),
             doubts=0,
             name=self.name or other.name,
         )
+
+    def merged(self, other: "MapObject") -> "MapObject":
+        """As `joined`, for two parts of a whole: the anchors of both are kept."""
+        whole, parts = self.joined(other), (self, other)
+        anchors = np.concatenate([part.portrait.anchors for part in parts])
+        meanings = [
+            p.embedding + p.portrait.codes.astype(np.float32) @ p.portrait.basis for p in parts
+        ]
+        kept = evenly(np.arange(len(anchors)), MAX_ANCHORS)
+        codes, basis = anchor_codes(
+            torch.from_numpy(np.concatenate(meanings)[kept] - whole.embedding)
+        )
+        portrait = replace(
+            whole.portrait,
+            quality=math.hypot(self.portrait.quality, other.portrait.quality),
+            anchors=anchors[kept],
+            codes=codes.half().numpy(),
+            basis=basis.half().numpy(),
+        )
+        return replace(whole, portrait=portrait)
 
     def event(
         self,
@@ -184,6 +207,18 @@ class MapObject:
         successor: int = 0,
     ) -> Event:
         return Event(kind, self.id, stamp_ns, tuple(self.centroid.tolist()), successor)
+
+
+def upright_box(points: Points, up: Vector) -> Box:
+    centroid = points.mean(axis=0)
+    world_from_level = level_axes(up)
+    level = (points - centroid) @ world_from_level
+    _, (width, height), degrees = cv2.minAreaRect(level[:, :2].astype(np.float32))
+    yaw = np.radians(degrees + 90 * (height > width))
+    turn = np.array([[np.cos(yaw), -np.sin(yaw), 0], [np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
+    low, high = robust_bounds(level @ turn)
+    axes = world_from_level @ turn
+    return Box(rigid(axes, centroid + axes @ (low + high) / 2), high - low)
 
 
 def distinct_looks(looks: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -199,3 +234,7 @@ def distinct_looks(looks: np.ndarray, directions: np.ndarray) -> tuple[np.ndarra
         directions[kept] = directions[(kept, merged)[lengths.argmax()]]
         looks, directions = np.delete(looks, merged, 0), np.delete(directions, merged, 0)
     return looks.astype(np.float16), directions
+
+
+def evenly(values: np.ndarray, most: int) -> np.ndarray:
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).astype(int)]

@@ -58,7 +58,7 @@ def plan(objects: Sequence[MapObject], path: np.ndarray) -> Color:
     ordered = sorted(objects, key=lambda o: (not o.structure, o.centroid @ level[:, 2]))
     for known in ordered:
         color = [220] * 3 if known.structure else id_colors(known.id).tolist()
-        dots = pixels(known.points)[:, None].repeat(2, axis=1)
+        dots = list(pixels(known.points)[:, None].repeat(2, axis=1))
         cv2.polylines(
             picture, dots, False, color, max(2, round(0.8 * scale * known.surface.spacing))
         )

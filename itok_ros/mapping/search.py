@@ -9,7 +9,7 @@ from scipy.special import expit
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import Points
 from itok_ros.language.model import Embedding, LanguageModel
-from itok_ros.language.vocabulary import SHARPNESS, STRUCTURE, word_embeddings
+from itok_ros.language.vocabulary import SHARPNESS, STRUCTURE, WORDS, word_embeddings
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.mapping.objects import MapObject
 from itok_ros.mapping.relations import RELATIONS
@@ -118,7 +118,7 @@ def _ranked(
 
 
 def _log_odds(embeddings: np.ndarray, text: Embedding, sharpness: float) -> np.ndarray:
-    """Of the text, against all the words of the vocabulary but those that mean the same, or come nearest."""
+    """Of the text against the vocabulary, without the words that come nearest to the text."""
     words = word_embeddings()
     kinship = words @ text
     synonymous = min(0.95, kinship.max() - 0.02)
@@ -131,4 +131,6 @@ def _best_point(known: MapObject, wanted: Embedding) -> Points:
     portrait = known.portrait
     if not len(portrait.anchors):
         return known.centroid
-    return portrait.anchors[(portrait.codes @ (portrait.basis @ wanted)).argmax()].astype(float)
+    # In "the seat of the chair", what tells the parts apart is all but the chair.
+    part = wanted - 0.8 * word_embeddings()[WORDS.index(known.label)]
+    return portrait.anchors[(portrait.codes @ (portrait.basis @ part)).argmax()].astype(float)

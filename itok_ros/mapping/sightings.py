@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from itok_ros.geometry.transforms import move
 from itok_ros.language.meaning import Evidence
-from itok_ros.mapping.objects import MapObject, Portrait, distinct_looks
+from itok_ros.mapping.objects import MAX_ANCHORS, MapObject, Portrait, distinct_looks, evenly
 from itok_ros.mapping.surface import Surface, united
 from itok_ros.scene.token_scene import TokenScene, View
 from itok_ros.sensors.frame import resize_nearest
@@ -18,7 +18,7 @@ from itok_ros.settings import Settings
 SAMPLING_WIDTH = 320
 LEAST_PIXELS = 24
 LEAST_QUALITY, LEAST_CUT_QUALITY = 0.8, 2.5
-MAX_ANCHORS = 32
+"""Roughly the root of the number of language patches that a thing must fill to be worth a name."""
 THUMBNAIL_SIDE = 80
 
 
@@ -38,6 +38,8 @@ def find_sightings(
     assert scene.meaning
     surfaces = [_surfaces(view) for view in views]
     cut = [_cut_off(view) for view in views]
+    heights = [one.points @ settings.up for found in surfaces for one in found.values()]
+    bottom = np.percentile(np.concatenate(heights or [[0]]), 1)
     labels, basis = scene.labels.numpy(), scene.meaning.basis.numpy().astype(np.float16)
     windows = [ndimage.find_objects(view.ids) for view in views]
     sightings = {}
@@ -47,7 +49,9 @@ def find_sightings(
         looks = np.stack([evidence[number][group].numpy() for number in seen_in])
         qualities = np.linalg.norm(looks, axis=1)
         cut_off = all(group in cut[number] for number in seen_in)
-        if not qualities.all() or qualities.max() < (LEAST_CUT_QUALITY if cut_off else LEAST_QUALITY):
+        if not qualities.all() or qualities.max() < (
+            LEAST_CUT_QUALITY if cut_off else LEAST_QUALITY
+        ):
             continue
         poses = np.array([views[number].frame.world_from_camera for number in seen_in])
         directions = surface.points.mean(axis=0) - poses[:, :3, 3]
@@ -56,6 +60,7 @@ def find_sightings(
         anchors = _anchors_on(surface, scene.anchors.numpy(), labels == group)
         portrait = Portrait(
             quality=float(qualities.max()),
+            lowest=bool(np.median(surface.points @ settings.up) < bottom + 0.08),
             viewpoint=poses[qualities.argmax()],
             thumbnail=_thumbnail(views[best].frame.color[windows[best][group]]),
             anchors=scene.anchors.numpy()[anchors],
@@ -101,9 +106,10 @@ def _surfaces(view: View) -> dict[int, Surface]:
 
 def _cut_off(view: View) -> set[int]:
     """Groups that run off the image, or mostly lack depth: a small one is a scrap of something."""
+    assert view.frame.depth is not None
     ids = view.ids.astype(int)
     rim = np.concatenate([ids[0], ids[-1], ids[:, 0], ids[:, -1]])
-    measured = np.bincount(ids.ravel(), np.ravel(view.frame.depth) > 0)
+    measured = np.bincount(ids.ravel(), view.frame.depth.ravel() > 0)
     hollow = np.flatnonzero(measured < 0.4 * np.bincount(ids.ravel()))
     return {id - 1 for id in np.union1d(rim, hollow).tolist()}
 
@@ -111,8 +117,7 @@ def _cut_off(view: View) -> set[int]:
 def _anchors_on(surface: Surface, anchors: np.ndarray, members: np.ndarray) -> np.ndarray:
     low, high = surface.bounds
     inside = ((anchors > low - surface.spacing) & (anchors < high + surface.spacing)).all(axis=1)
-    chosen = np.flatnonzero(members & inside)
-    return chosen[:: 1 + (len(chosen) - 1) // MAX_ANCHORS] if len(chosen) else chosen
+    return evenly(np.flatnonzero(members & inside), MAX_ANCHORS)
 
 
 def _thumbnail(color: np.ndarray) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
+from safetensors.numpy import save
 
 from itok_ros.errors import ItokError
 from itok_ros.files import replacing
@@ -23,7 +23,10 @@ FILE_NAME = "map.itok"
 FORMAT = "itok-map"
 VERSION = 1
 
-_FACTS = ("id", "up", "first_seen_ns", "last_seen_ns", "sightings", "doubts", "name")
+_FACTS = (
+    *("id", "up", "first_seen_ns", "last_seen_ns", "sightings", "doubts", "name"),
+    *("surface.spacing", "portrait.quality", "portrait.lowest"),
+)
 # Each is stored as all objects' rows end to end, beside each object's row count.
 _ARRAYS = {
     "surface.points": np.float64,
@@ -47,6 +50,7 @@ def save_map(object_map: ObjectMap, path: Path) -> None:
     description = {
         "embedding_model": NAME,
         "world_frame": object_map.world_frame,
+        "metric": object_map.metric,
         "next_id": next_id,
         "successors": successors,
         "present": len(present),
@@ -56,9 +60,9 @@ def save_map(object_map: ObjectMap, path: Path) -> None:
     arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
     metadata = {"format": FORMAT, "version": str(VERSION), "checksum": _checksum(arrays)}
     try:
-        with replacing(path) as draft:
-            save_file(arrays, draft, metadata)
-    except (OSError, SafetensorError) as error:
+        with replacing(path, tidy=True) as draft:
+            draft.write_bytes(save(arrays, metadata))
+    except OSError as error:
         raise ItokError(f"the map could not be saved to {path}: {error}") from error
 
 
@@ -74,12 +78,12 @@ def load_map(path: Path, embedding_model: str | None = None) -> ObjectMap:
         name: np.split(arrays[name], arrays[f"{name}.rows"].cumsum()[:-1]) for name in _ARRAYS
     }
     objects = [
-        _object(facts, {name: column[number].copy() for name, column in columns.items()})
+        _object(facts | {name: column[number].copy() for name, column in columns.items()})
         for number, facts in enumerate(description["objects"])
     ]
     present, successors = description["present"], dict(description["successors"])
     ledger = Ledger(objects[:present], objects[present:], successors, description["next_id"])
-    return ObjectMap(ledger, description["world_frame"])
+    return ObjectMap(ledger, description["world_frame"], description["metric"])
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
@@ -112,8 +116,7 @@ def _checksum(arrays: dict[str, np.ndarray]) -> str:
 
 
 def _facts(known: MapObject) -> dict[str, Any]:
-    extras = {"spacing": float(known.surface.spacing), "quality": known.portrait.quality}
-    return {name: getattr(known, name) for name in _FACTS} | extras
+    return {name: attrgetter(name)(known) for name in _FACTS}
 
 
 def _columns(objects: Sequence[MapObject]) -> Iterator[tuple[str, np.ndarray]]:
@@ -124,15 +127,11 @@ def _columns(objects: Sequence[MapObject]) -> Iterator[tuple[str, np.ndarray]]:
         yield f"{name}.rows", np.array([len(part) for part in parts], np.int64)
 
 
-def _object(facts: dict[str, Any], arrays: dict[str, np.ndarray]) -> MapObject:
-    def under(prefix: str) -> dict[str, Any]:
-        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
-    portrait = under("portrait.") | {"thumbnail": arrays["portrait.thumbnail"].tobytes()}
-    return MapObject(
-        **{name: facts[name] for name in _FACTS} | {"up": tuple(facts["up"])},
-        surface=Surface(**under("surface."), spacing=facts["spacing"]),
-        looks=arrays["looks"],
-        look_directions=arrays["look_directions"],
-        portrait=Portrait(**portrait, quality=facts["quality"]),
-    )
+def _object(values: dict[str, Any]) -> MapObject:
+    parts: dict[str, dict[str, Any]] = {"": {}, "surface": {}, "portrait": {}}
+    for path, value in values.items():
+        part, _, name = path.rpartition(".")
+        parts[part][name] = value
+    own, surface, portrait = parts.values()
+    portrait["thumbnail"], own["up"] = portrait["thumbnail"].tobytes(), tuple(own["up"])
+    return MapObject(**own, surface=Surface(**surface), portrait=Portrait(**portrait))

@@ -51,9 +51,9 @@ class Diagnostics:
             "snapshots due": int(not session.outputs.shows(session.pipeline.map)),
             "map_path": session.store.path or "",
         }
-        if not (faults or self._parameters["use_tf"]):
+        if not (faults or self._parameters["use_tf"] or session.pipeline.map.revision):
             yield self._stage(
-                "map", "use_tf is false: without poses nothing enters the map", stored
+                "map", "use_tf is false: a map needs the paper model and two views", stored
             )
         else:
             yield self._stage("map", "; ".join(faults), stored, failed=True)

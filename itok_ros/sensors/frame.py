@@ -69,6 +69,11 @@ class Frame:
             source_pixels=None,
         )
 
+    def fitted(self, longest_side: int) -> "Frame":
+        """Shrunk if it is larger, in proportion."""
+        scale = min(1, longest_side / max(self.size))
+        return self.resized(*(max(1, round(side * scale)) for side in self.size))
+
     def turned(self, quarters: int) -> "Frame":
         """The same view with its image put through `np.rot90` that many times."""
         if quarters % 4 == 0:

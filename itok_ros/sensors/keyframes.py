@@ -115,17 +115,16 @@ class KeyframePicker:
 
 
 def _thumbnail(grey: np.ndarray) -> np.ndarray:
-    small = cv2.resize(grey, (80, 60), interpolation=cv2.INTER_AREA).astype(np.float32)
-    return np.log(small + 50)
+    return cv2.resize(grey, (80, 60), interpolation=cv2.INTER_AREA).astype(np.float32)
 
 
 def _changed_share(picture: np.ndarray, before: np.ndarray) -> float:
     """Forgives a change of exposure, and a shake of one thumbnail pixel."""
-    picture = picture - np.median(picture - before)
+    picture = picture * np.median((before + 1) / (picture + 1))
     near = np.ones((3, 3), np.uint8)
     darker = np.maximum(cv2.erode(before, near) - picture, cv2.erode(picture, near) - before)
     lighter = np.maximum(picture - cv2.dilate(before, near), before - cv2.dilate(picture, near))
-    return float((np.maximum(darker, lighter) > 0.08).mean())
+    return float((np.maximum(darker, lighter) > 5 + 0.08 * before).mean())
 
 
 def _sharpness(grey: np.ndarray) -> float:

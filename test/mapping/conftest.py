@@ -49,8 +49,10 @@ class World:
         looks = torch.from_numpy(word_embeddings()[nouns])
         anchors = torch.tensor(np.array([corners(thing).mean(0) for thing in self.things.values()]))
         meaning = Meaning(NAME, looks, torch.zeros(len(keys), 8), torch.zeros(8, looks.shape[1]))
-        scene = TokenScene(anchors, torch.eye(len(keys), len(keys) + 1), None, (view,), True, meaning)
-        update = self.map.update(find_sightings(scene, [view], [looks], Settings()), [view])
+        scene = TokenScene(
+            anchors, torch.eye(len(keys), len(keys) + 1), None, (view,), True, meaning
+        )
+        update = self.map.update(find_sightings(scene, [view], [5 * looks], Settings()), [view])
         self.events = [(event.kind, event.id) for event in update.events]
         return {keys[group]: id for group, id in update.ids.items()}
 

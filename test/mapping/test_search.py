@@ -14,7 +14,9 @@ def ask(world, language):
     keys = {id: key for key, id in (world.look(-0.3) | world.look(0.3)).items()}
 
     def ask(*text, **limits):
-        return sorted(keys[m.object.id] for m in search(world.map, Query(*text, **limits), language))
+        return sorted(
+            keys[m.object.id] for m in search(world.map, Query(*text, **limits), language)
+        )
 
     return ask
 

@@ -1,5 +1,6 @@
 import resource
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,3 +90,16 @@ def test_a_full_disk_leaves_the_last_good_map(world, saved):
         signal.signal(signal.SIGXFSZ, handler)
     assert saved.read_bytes() == good
     assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_a_map_of_format_1_opens_whole():
+    loaded = load_map(Path(__file__).parents[1] / "data/format-1.itok")
+    assert [(known.id, known.label, known.name) for known in loaded.objects()] == [
+        (1, "floor", ""),
+        (2, "table", ""),
+        (3, "mug", "my mug"),
+    ]
+    assert loaded.get(3).centroid == pytest.approx((-0.35, 0, 0.78), abs=0.04)
+    assert loaded.get(3).thumbnail.startswith(b"\xff\xd8")
+    with loaded.paused() as ledger:
+        assert (list(ledger.gone), ledger.next_id) == ([4], 5)

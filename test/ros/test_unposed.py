@@ -15,7 +15,7 @@ from itok_ros.settings import Settings
 MODEL = Path(__file__).parents[1] / "data/paper"
 
 
-def test_a_batch_without_poses_stays_out_of_the_map(ros_node, node_command, sample_folder):
+def test_a_lone_view_without_a_pose_stays_out_of_the_map(ros_node, node_command, sample_folder):
     settings = [f"model:={MODEL}", "use_depth:=false", "use_tf:=false"]
     options = [word for setting in settings for word in ("-p", setting)]
     node = rclpy.create_node("test", namespace="plain")

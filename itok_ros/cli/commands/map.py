@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from itok_ros.cli.commands.view import show
 from itok_ros.cli.inputs import add_input_arguments, open_input
 from itok_ros.cli.models import add_pipeline_arguments, settings_from
 from itok_ros.errors import ItokError
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--bag", action="store_true", help="also write the results as a ROS 2 bag, DIR/results"
     )
+    parser.add_argument("--view", action="store_true", help="then show the result in Rerun")
     add_pipeline_arguments(parser)
     for name, unit, text in (
         ("keyframe_distance", "METRES", "of travel that make a new view"),
@@ -36,7 +38,10 @@ def run(arguments: argparse.Namespace) -> None:
 
     from itok_ros.cli.outputs import ContactSheet, write_depth, write_image, write_json
     from itok_ros.pictures import overlay
+    from itok_ros.viewer.window import require_viewer
 
+    if arguments.view:
+        require_viewer(window=True)
     recording, out = open_input(arguments), arguments.out
     settings_from(arguments, recording.up)  # A bad option is refused before the slow steps.
     out.mkdir(parents=True, exist_ok=True)
@@ -48,17 +53,18 @@ def run(arguments: argparse.Namespace) -> None:
     from itok_ros.mapping.report import plan, record
     from itok_ros.mapping.storage import FILE_NAME, save_map
     from itok_ros.pipeline import Pipeline
+    from itok_ros.viewer.history import History, Shot, save_history
 
     pipeline = Pipeline(settings, ObjectMap(world_frame=recording.world_frame))
-    sheet, trajectory, keyframes, events = ContactSheet(), {}, [], list[Event]()
+    sheet, trajectory, shots, events = ContactSheet(), {}, [], list[Event]()
     with tqdm(recording, total=recording.count, desc="mapping", unit="frame") as captures:
         for result in pipeline.run(captures):
             events += result.events
             for view in result.scene.views[-result.new_views :]:
-                pose = np.asarray(view.frame.world_from_camera)
-                trajectory[view.frame.name] = pose.tolist()
-                keyframes.append((view.frame.stamp_ns, pose))
-                sheet.add(overlay(view.frame.color, result.object_ids(view)))
+                ids = result.object_ids(view)
+                shots.append(Shot.of(view.frame, ids))
+                trajectory[view.frame.name] = shots[-1].world_from_camera.tolist()
+                sheet.add(overlay(view.frame.color, ids))
                 if arguments.save_depth:
                     write_depth(out, view.frame)
     if not trajectory:
@@ -71,17 +77,24 @@ def run(arguments: argparse.Namespace) -> None:
             f"keyframes of {arguments.input}; check the depth, --depth-scale and --max-range"
         )
     save_map(pipeline.map, out / FILE_NAME)
-    write_json(out / "objects.json", {"objects": [record(known) for known in objects]})
+    save_history(History(shots, events), out / FILE_NAME)
+    write_json(
+        out / "objects.json",
+        {"metric": pipeline.map.metric, "objects": [record(known) for known in objects]},
+    )
     write_json(out / "trajectory.json", trajectory)
     write_image(out / "map.png", plan(objects, np.array(list(trajectory.values()))[:, :3, 3]))
     write_image(out / "masks.jpg", sheet.picture())
     if arguments.bag:
         from itok_ros.cli.result_bag import write_result_bag
 
+        keyframes = [(shot.stamp_ns, shot.world_from_camera) for shot in shots]
         write_result_bag(
             out / "results", recording.world_frame or "map", objects, events, keyframes
         )
     print(f"{len(objects)} objects from {len(trajectory)} keyframes; look at {out / 'map.png'}")
+    if arguments.view:
+        show(out)
 
 
 def _with_poses(recording: "Recording", arguments: argparse.Namespace) -> "Recording":
@@ -92,9 +105,11 @@ def _with_poses(recording: "Recording", arguments: argparse.Namespace) -> "Recor
     if first is None or first.world_from_camera is not None:
         return recording
     if first.load().depth is None:
+        if settings_from(arguments, None).model != "small":
+            return recording
         raise ItokError(
-            f"{arguments.input} has no depth and no poses, so nothing can be placed in a map; "
-            "`itok tokenize --model paper` works from colour alone"
+            f"{arguments.input} has no depth and no poses, which the small model cannot map; "
+            "`--model paper` works from colour alone"
         )
 
     from itok_ros.tracking.recording import TrackedRecording

@@ -2,11 +2,20 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from itok_ros.errors import ItokError
-from itok_ros.geometry.transforms import invert, rigid
+from itok_ros.geometry.transforms import invert, level_axes, look_at, rigid
 from itok_ros.scene.edit import transform
 from itok_ros.scene.token_scene import TokenScene
+from itok_ros.settings import Vector
 from itok_ros.tokenizer.paper.placement import scale_from_depth
+
+
+def started(scene: TokenScene, up: Vector) -> TokenScene:
+    """`scene` in a world whose origin is its first camera, taken to be level and facing x."""
+    forward = level_axes(up)[:, 0]
+    return transform(scene, look_at(np.zeros(3), forward, up))
 
 
 def continued(scene: TokenScene, previous: TokenScene) -> TokenScene:

@@ -79,7 +79,7 @@ def make_cells(frame: Frame, patches: Float[Tensor, "rows columns feature"]) -> 
     borders, border_traits = _borders(owner, len(area), position[..., 2:], normals, lab, measured)
     sample_pixels = _spread_samples(owner, depth > 0, len(area))
     coverage = patch_coverage(owner, len(area), patches.shape[:2])
-    context = [(side + 1) // 2 for side in patches.shape[:2]]
+    context = (patches.shape[0] + 1) // 2, (patches.shape[1] + 1) // 2
     return Cells(
         owner=owner,
         depth=depth,
@@ -99,7 +99,7 @@ def make_cells(frame: Frame, patches: Float[Tensor, "rows columns feature"]) -> 
     )
 
 
-def _pooled(image: Tensor, size: list[int]) -> Tensor:
+def _pooled(image: Tensor, size: tuple[int, int]) -> Tensor:
     return functional.adaptive_avg_pool2d(image.permute(2, 0, 1), size).flatten(1).T
 
 

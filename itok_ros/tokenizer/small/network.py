@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from jaxtyping import Float
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_model, save
 from torch import Tensor, nn
 
 from itok_ros.errors import ItokError
@@ -58,7 +58,7 @@ class SmallNetwork(nn.Module):
 
     def save(self, root: Path) -> None:
         with replacing(root / WEIGHTS_NAME) as draft:
-            save_model(self, str(draft), metadata={"format": FORMAT})
+            draft.write_bytes(save(self.state_dict(), {"format": FORMAT}))
 
     @classmethod
     def load(cls, root: Path) -> "SmallNetwork":

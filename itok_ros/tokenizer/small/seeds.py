@@ -75,8 +75,8 @@ def _join(masks: Sequence[Masks], weights: Sequence[Tensor], links: Links) -> Te
     view_of = np.repeat(np.arange(len(masks)), [mask.shape[1] for mask in masks])
     shared = np.zeros((len(view_of), len(view_of)))
     for (a, b), link in links.items():
-        overlap = (hard[a] * weights[a][:, None]).T @ link @ hard[b]
-        shared[np.ix_(view_of == a, view_of == b)] = overlap.cpu().numpy()
+        landed = (hard[a] * weights[a][:, None]).T @ link @ hard[b]
+        shared[np.ix_(view_of == a, view_of == b)] = landed.cpu().numpy()
     present = np.eye(len(masks))[view_of]
     visible = shared @ present
     shared, seed_of = shared + shared.T, np.arange(len(view_of))

@@ -90,7 +90,7 @@ class Stock:
         return bool(self.rng.random() < probability)
 
     def pick(self, options: Sequence[str]) -> str:
-        return options[self.rng.integers(len(options))]
+        return options[int(self.rng.integers(len(options)))]
 
     def shape(self, family: str) -> str:
         return f"{family}{self.rng.integers(VARIANTS)}"

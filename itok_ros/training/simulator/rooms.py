@@ -64,7 +64,7 @@ def random_room(s: Stock) -> Room:
 
 
 def _anywhere(s: Stock, room: Room) -> Pose:
-    yaw = s.between(0, 360) if s.chance(0.4) else 90 * s.rng.integers(4)
+    yaw = s.between(0, 360) if s.chance(0.4) else 90 * int(s.rng.integers(4))
     return pose((*s.rng.uniform(-0.3, 0.3, 2) * room.size[:2], 0), (0, 0, yaw))
 
 

@@ -40,7 +40,9 @@ def smooth_noise(rng: np.random.Generator, cells: Sequence[int], size: Sequence[
 
 def surface(rng: np.random.Generator) -> np.ndarray:
     """Grain, weave, planks or tiles, light enough to be tinted."""
-    octaves = [smooth_noise(rng, 2 ** rng.integers(1, 8, 2), (SIDE, SIDE)) for _ in range(3)]
+    octaves = [
+        smooth_noise(rng, (2 ** rng.integers(1, 8, 2)).tolist(), (SIDE, SIDE)) for _ in range(3)
+    ]
     shade = 0.85 + rng.uniform(0.005, 0.05) * np.sum(octaves, axis=0)
     if rng.random() < 0.5:
         rows, columns = rng.choice([2, 4, 8, 16]), rng.choice([1, 2, 4, 8])
@@ -74,7 +76,8 @@ def artwork(rng: np.random.Generator, photos: Sequence[np.ndarray]) -> np.ndarra
     image = np.full((SIDE, SIDE, 3), palette[0], np.uint8)
     for _ in range(rng.integers(4, 40)):
         color = palette[rng.integers(len(palette))]
-        x, y, width, height = (*rng.integers(0, SIDE - 8, 2).tolist(), *rng.integers(8, 90, 2))
+        x, y = rng.integers(0, SIDE - 8, 2).tolist()
+        width, height = rng.integers(8, 90, 2).tolist()
         match rng.integers(6):
             case 0:
                 cv2.rectangle(image, (x, y), (x + 2 * width, y + height), color, -1)
@@ -82,7 +85,7 @@ def artwork(rng: np.random.Generator, photos: Sequence[np.ndarray]) -> np.ndarra
                 cv2.ellipse(image, (x, y), (width // 2, height // 2), x, 0, 360, color, -1)
             case 2 if photos:
                 patch = image[y : y + height, x : x + width]
-                photo = photos[rng.integers(len(photos))][x // 2 :, y // 2 :][:128, :128]
+                photo = photos[int(rng.integers(len(photos)))][x // 2 :, y // 2 :][:128, :128]
                 patch[:] = cv2.resize(photo, patch.shape[1::-1], interpolation=cv2.INTER_AREA)
             case _:
                 scale = rng.uniform(0.2, 1.1)
