@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 source scripts/env.sh
 
 install_python() {
-  local project=(--editable '.[demo,train,dev]' --config-settings editable_mode=compat)
+  local project=(--editable '.[demo,train,view,dev]' --config-settings editable_mode=compat)
   if [ -n "$apt_ros" ]; then
     # apt's rclpy works only with the system's Python, and its cv_bridge only with numpy 1.
     [ -x .venv/bin/pip ] || /usr/bin/python3 -m venv --system-site-packages .venv

@@ -1,0 +1,1 @@
+"""Saved maps in Rerun, which is an extra: only `drawing` imports it."""
