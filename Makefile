@@ -14,7 +14,7 @@ test: setup
 	$(RUN) pytest $(TESTS)
 
 lint: setup
-	$(RUN) ruff check && ruff format --check && mypy
+	$(RUN) ruff check && ruff format --check && lint-imports --no-cache && mypy
 
 .venv/.filled: setup.py scripts/ros-wheels.txt
 	scripts/setup.sh python

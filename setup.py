@@ -1,5 +1,7 @@
 """The ROS-free library and the `itok` command. colcon reads CMakeLists.txt instead."""
 
+from pathlib import Path
+
 from setuptools import find_packages, setup
 
 setup(
@@ -10,6 +12,8 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["itok_ros", "itok_ros.*"]),
     package_data={"": ["**/*.safetensors", "**/*.txt", "**/*.json"]},
+    # `itok map --bag` reads the message definitions where colcon, too, installs them.
+    data_files=[("share/itok_ros/msg", sorted(map(str, Path("msg").glob("*.msg"))))],
     entry_points={"console_scripts": ["itok = itok_ros.cli.main:main"]},
     install_requires=[
         "backports.zstd>=1,<2; python_version < '3.14'",
@@ -33,8 +37,17 @@ setup(
     extras_require={
         "demo": ["scikit-image>=0.22,<1"],
         "train": ["mujoco>=3.2,<5", "scikit-image>=0.22,<1", "trimesh>=4,<6"],
-        "view": ["rerun-sdk>=0.24,<1"],
+        # Rerun changes its API, and its settings, in minor releases.
+        "view": ["rerun-sdk>=0.47,<0.48"],
         "gsplat": ["gsplat>=1.5,<2"],
-        "dev": ["hypothesis", "mypy", "pytest", "ruff", "types-PyYAML", "types-tqdm"],
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pytest",
+            "ruff",
+            "types-PyYAML",
+            "types-tqdm",
+        ],
     },
 )
