@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import platform
 import shutil
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.support.drivers import DRIVERS
+from benchmarks.support.machine import describe
 from benchmarks.support.messages import write_bag
 from itok_ros.errors import ItokError
 from itok_ros.sensors.frame import Frame
@@ -90,7 +90,7 @@ def main() -> None:
     recording = open_recording(arguments.scene)
     up = "--up=" + ",".join(map(str, recording.up or (0, 0, 1)))
 
-    print(f"{platform.machine()}; {recording.count} frames, {len(queries)} queries")
+    print(f"{describe()}; {recording.count} frames, {len(queries)} queries")
     print(f"{'input':10} {'objects':>7} {'confirmed':>9} right  answers that differ", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)

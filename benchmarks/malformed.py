@@ -3,7 +3,6 @@
 import argparse
 import faulthandler
 import logging
-import platform
 import resource
 import sys
 import tempfile
@@ -12,6 +11,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.support.machine import describe
 from benchmarks.support.malformed import Cases
 
 MEMORY_CAP_BYTES = 2 << 30
@@ -41,7 +41,7 @@ def main() -> int:
             slowest = max(slowest, (time.perf_counter() - start, seed))
     faulthandler.cancel_dump_traceback_later()
 
-    print(f"{platform.machine()}, Python {platform.python_version()}")
+    print(describe())
     print(f"{'input':14} {'decoded':>8} {'refused':>8}")
     for kind in sorted({kind for kind, _ in outcomes}):
         print(f"{kind:14} {outcomes[kind, False]:8} {outcomes[kind, True]:8}")

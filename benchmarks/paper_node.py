@@ -6,7 +6,6 @@ Without an argument it makes random weights, 4.5 GB, in a temporary folder. Run 
 
 import argparse
 import os
-import platform
 import tempfile
 import time
 from pathlib import Path
@@ -14,6 +13,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from benchmarks.support.machine import describe
 from itok_ros.ros import local
 from itok_ros.ros.monitor import Monitor
 from itok_ros.ros.player import Player
@@ -83,7 +83,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", type=Path, help="a model root")
     given = parser.parse_args().model
-    print(f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    print(describe())
     with tempfile.TemporaryDirectory() as folder:
         measure(
             given or write_random_model(Path(folder, "model")), write_sample(Path(folder, "in"))

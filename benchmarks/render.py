@@ -1,6 +1,5 @@
 """How long the PyTorch rasteriser takes for 32,768 Gaussians at 256x256."""
 
-import platform
 import statistics
 import time
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
+from benchmarks.support.machine import describe
 from itok_ros.geometry.camera import Camera
 from itok_ros.scene.gaussians import Gaussians
 from itok_ros.scene.render import appearance_image, render
@@ -60,6 +60,6 @@ def measure(scene: TokenScene) -> str:
 
 
 if __name__ == "__main__":
-    print(f"{platform.machine()}, {torch.get_num_threads()} threads, torch {torch.__version__}")
+    print(describe())
     for kind, parameters in KINDS.items():
         print(f"{kind}: {measure(make_scene(*parameters))}")

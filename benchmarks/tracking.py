@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
-from support.machine import describe
 
+from benchmarks.support.machine import describe
 from itok_ros.cli.outputs import write_json
 from itok_ros.sensors.recording import open_recording
 from itok_ros.tracking.recording import TrackedRecording

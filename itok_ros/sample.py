@@ -12,6 +12,7 @@ import numpy as np
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import rigid
+from itok_ros.sensors.depth_units import as_millimetres
 from itok_ros.sensors.frame import Depth
 
 _FOCAL, _CX, _CY = 994.978, 311.193, 254.877
@@ -39,7 +40,7 @@ def write_sample(folder: Path) -> Path:
     for number, (color, metres) in enumerate(views):
         name = f"{number:06d}.png"
         cv2.imwrite(str(folder / "color" / name), cv2.cvtColor(color, cv2.COLOR_RGB2BGR))
-        cv2.imwrite(str(folder / "depth" / name), (metres * 1000).round().astype(np.uint16))
+        cv2.imwrite(str(folder / "depth" / name), as_millimetres(metres))
     scene = {
         "intrinsics": [_FOCAL, _FOCAL, _CX, _CY],
         "poses": [rigid(np.eye(3), [x, 0, 0]).tolist() for x in (0, _BASELINE)],

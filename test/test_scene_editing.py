@@ -255,6 +255,7 @@ def test_the_commands_edit_export_and_render(itok, tmp_path, capsys):
     assert itok("edit b.scene insert 1 --from a.scene --to 0 0 1 --out b.scene") == 0
     assert itok("edit b.scene remove 1 3 --out b.scene") == 0
     assert "becomes object 4" in capsys.readouterr().out
+    assert cv2.imread("b.scene.jpg").std() > 0
     assert itok("edit b.scene list") == 0
     rows = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]
     assert [(row[0], row[1]) for row in rows] == [("2", "10"), ("4", "10")]

@@ -18,6 +18,7 @@ from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import Pose, invert, level_axes, rigid
 from itok_ros.ros import messages
 from itok_ros.ros.topics import profile
+from itok_ros.sensors.depth_units import as_millimetres
 from itok_ros.sensors.frame import Frame
 from itok_ros.sensors.messages import SECOND
 from itok_ros.sensors.recording import Recording
@@ -104,8 +105,7 @@ class Player:
         if frame.camera is not None:
             made["camera_info"] = _camera_info(header, frame.camera)
         if frame.depth is not None:
-            millimetres = (frame.depth * 1000).round()
-            depth = np.where(millimetres < 2**16, millimetres, 0).astype(np.uint16)
+            depth = as_millimetres(frame.depth)
             made["depth"] = (_packed_depth if self._compressed else messages.image)(header, depth)
             if frame.camera is not None:
                 made["depth_info"] = made["camera_info"]

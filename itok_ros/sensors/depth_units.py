@@ -27,3 +27,9 @@ def to_metres(values: np.ndarray, scale: float = 0.0) -> Depth:
             f"(0.001 for millimetres, 1 for metres)"
         )
     return depth
+
+
+def as_millimetres(metres: np.ndarray) -> np.ndarray:
+    """uint16, with 0 for what is too far to fit."""
+    millimetres = (metres * 1000).round()
+    return np.where(millimetres < 2**16, millimetres, 0).astype(np.uint16)

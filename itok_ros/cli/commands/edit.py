@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from itok_ros.geometry.transforms import Pose
     from itok_ros.scene.token_scene import TokenScene
 
+_PICTURE_SIDE = 480
 _ACTIONS = {
     "list": "print each object's id, anchor count and centroid",
     "export": "write the whole scene",
@@ -53,10 +54,29 @@ def run(arguments: argparse.Namespace) -> None:
     scene = load_scene(arguments.scene)
     if arguments.action == "list":
         _list(scene)
-    elif arguments.out.suffix.lower() == ".ply":
-        write_ply(_edited(scene, arguments).gaussians, arguments.out)
+        return
+    scene, out = _edited(scene, arguments), arguments.out
+    if out.suffix.lower() == ".ply":
+        write_ply(scene.gaussians, out)
     else:
-        save_scene(_edited(scene, arguments), arguments.out)
+        save_scene(scene, out)
+    if scene.views:
+        _write_picture(scene, out.with_name(f"{out.name}.jpg"))
+
+
+def _write_picture(scene: "TokenScene", path: Path) -> None:
+    """From the first camera: the colours, and beside them the ids."""
+    import numpy as np
+
+    from itok_ros.cli.outputs import write_image
+    from itok_ros.pictures import overlay
+    from itok_ros.scene.render import render
+
+    frame = scene.views[0].frame.fitted(_PICTURE_SIDE)
+    assert frame.camera is not None and frame.world_from_camera is not None
+    seen = render(scene, frame.camera, frame.world_from_camera)
+    write_image(path, np.hstack([seen.color, overlay(seen.color, seen.ids)]))
+    print(f"look at {path}")
 
 
 def _list(scene: "TokenScene") -> None:

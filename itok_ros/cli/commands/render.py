@@ -29,13 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
     import torch
-    from PIL import Image
 
+    from itok_ros.cli.outputs import write_image
     from itok_ros.files import replacing
     from itok_ros.pictures import overlay
     from itok_ros.scene.render import feature_image, render
     from itok_ros.scene.render_tiles import Optics
     from itok_ros.scene.storage import load_scene
+    from itok_ros.sensors.depth_units import as_millimetres
 
     if arguments.device == "cuda" and not torch.cuda.is_available():
         raise ItokError("--device cuda needs a GPU, and torch finds none")
@@ -51,16 +52,15 @@ def run(arguments: argparse.Namespace) -> None:
         with replacing(arguments.out / "features.npy") as draft:
             np.save(draft, features.cpu().numpy())
     rendering = render(scene, camera, pose, arguments.device)
-    millimetres = (rendering.depth * 1000).round()
     pictures = {
         "color": rendering.color,
-        "depth": np.where(millimetres < 2**16, millimetres, 0).astype(np.uint16),
+        "depth": as_millimetres(rendering.depth),
         "ids": rendering.ids,
         "overlay": overlay(rendering.color, rendering.ids),
     }
     for name, picture in pictures.items():
-        with replacing(arguments.out / f"{name}.png") as draft:
-            Image.fromarray(picture).save(draft)
+        write_image(arguments.out / f"{name}.png", picture)
+    print(f"look at {arguments.out / 'color.png'}")
 
 
 def _viewpoint(scene: "TokenScene", arguments: argparse.Namespace) -> tuple["Camera", "Pose"]:
