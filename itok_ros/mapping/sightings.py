@@ -15,7 +15,7 @@ from itok_ros.scene.token_scene import TokenScene, View
 from itok_ros.sensors.frame import resize_nearest
 from itok_ros.settings import Settings
 
-SAMPLING_WIDTH = 320
+SAMPLING_SIDE = 320
 LEAST_PIXELS = 24
 LEAST_QUALITY, LEAST_CUT_QUALITY = 0.8, 2.5
 """Roughly the root of the number of language patches that a thing must fill to be worth a name."""
@@ -24,8 +24,7 @@ THUMBNAIL_SIDE = 80
 
 def reduced(view: View, max_range: float) -> View:
     """The view at the size at which the map samples it, without depth that is too far to trust."""
-    scale = min(1, SAMPLING_WIDTH / max(view.frame.size))
-    frame = view.frame.resized(*(max(1, round(side * scale)) for side in view.frame.size))
+    frame = view.frame.fitted(SAMPLING_SIDE)
     assert frame.depth is not None
     depth = np.where(frame.depth < max_range, frame.depth, 0)
     return View(replace(frame, depth=depth), resize_nearest(view.ids, frame.size))

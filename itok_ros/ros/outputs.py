@@ -86,7 +86,9 @@ class Outputs:
             self._convert(object_map.objects())
         objects = list(self._converted.values())
         builders: dict[str, Callable[[], Any]] = {
-            "objects": lambda: msg.ObjectArray(header=header, metric=object_map.metric, objects=objects),
+            "objects": lambda: msg.ObjectArray(
+                header=header, metric=object_map.metric, objects=objects
+            ),
             "markers": lambda: visualization.markers(header, objects, answers),
             "cloud": lambda: visualization.cloud(header, self._objects),
             "detections": lambda: visualization.detections(header, objects),

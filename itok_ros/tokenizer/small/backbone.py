@@ -8,6 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 from transformers import Dinov2Model
+from transformers.utils.logging import disable_progress_bar
 
 from itok_ros.hub import model_folder
 from itok_ros.sensors.frame import Color
@@ -31,6 +32,7 @@ def size_with_area(width: int, height: int, area: int) -> tuple[int, int]:
 
 class Backbone:
     def __init__(self, device: torch.device) -> None:
+        disable_progress_bar()
         self._device = device
         self._model = Dinov2Model.from_pretrained(download()).to(device).eval()
         self._mean, self._deviation = torch.tensor([MEAN, DEVIATION], device=device) * 255
