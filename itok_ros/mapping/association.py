@@ -97,10 +97,10 @@ class Association:
             if column in matches or not self._known:
                 continue
             row = int((self._covers[:, column] * (0.3 + self._likeness[:, column])).argmax())
-            if self._covers[row, column] > 0.5:
+            if self._covers[row, column] > 0.25 and self._covers[:, column].sum() > 0.5:
                 landed = self._inspections[row].group == self._groups[column]
                 standing = self._known[row].surface.votes[landed].mean()
-                if standing * _affinity(self._likeness[row, column], seen) > seen.sightings:
+                if standing * _affinity(self._likeness[row, column], seen) > seen.sightings - 0.5:
                     hosts[column] = row
         return hosts
 

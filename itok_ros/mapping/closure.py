@@ -39,25 +39,30 @@ class Closure:
         self, near: Sequence[MapObject], views: Sequence[View]
     ) -> tuple[int, int] | None:
         """When the drift began and when it was complete; None if nothing shows any."""
-        objects = sorted(self.unsettled(near), key=lambda known: known.last_seen_ns)
+        objects = sorted(self.unsettled(near), key=seen_ns)
         unmoved = [known.moved(invert(self.new_from_old)) for known in objects]
         gain = _fit(unmoved, views) - _fit(objects, views)
         should_stay = np.sign(gain) * (abs(gain) > 0.25)
         lead = should_stay.cumsum()
         if lead.max(initial=0) < WITNESSES:
             return None
-        began = objects[lead.argmax()].last_seen_ns
-        later = [o.last_seen_ns for o, stay in zip(objects, should_stay, strict=True) if stay < 0]
+        began = seen_ns(objects[lead.argmax()])
+        later = [seen_ns(o) for o, stay in zip(objects, should_stay, strict=True) if stay < 0]
         ended = min((ns for ns in later if ns > began), default=max(self.last_seen_ns.values()))
         return began, max(ended, began + 1)
 
     def settled(self, known: MapObject, span: tuple[int, int]) -> MapObject:
-        """Takes back the part of the jump that had not yet built up when it was last seen."""
-        excess = np.clip((span[1] - known.last_seen_ns) / (span[1] - span[0]), 0, 1)
+        """Takes back the part of the jump that had not yet built up when it was seen."""
+        excess = np.clip((span[1] - seen_ns(known)) / (span[1] - span[0]), 0, 1)
         back = invert(self.new_from_old)
         turn = Rotation.from_rotvec(excess * Rotation.from_matrix(back[:3, :3]).as_rotvec())
         target = known.centroid + excess * (move(back, known.centroid) - known.centroid)
         return known.moved(rigid(turn.as_matrix(), target - turn.apply(known.centroid)))
+
+
+def seen_ns(known: MapObject) -> int:
+    """The time that stands for all of an object's sightings."""
+    return (known.first_seen_ns + known.last_seen_ns) // 2
 
 
 def _fit(objects: Sequence[MapObject], views: Sequence[View]) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import Points, Pose, invert, move
 from itok_ros.mapping.association import Association
-from itok_ros.mapping.closure import Closure, is_jump
+from itok_ros.mapping.closure import Closure, is_jump, seen_ns
 from itok_ros.mapping.doubles import SLACK, are_one
 from itok_ros.mapping.index import Index
 from itok_ros.mapping.inspection import inspect
@@ -149,9 +149,9 @@ class ObjectMap:
             self._closure = None
             unsettled = closure.unsettled(self.objects())
             for known in unsettled:
-                if known.last_seen_ns < span[1]:
+                if seen_ns(known) < span[1]:
                     ledger.shift(closure.settled(known, span))
-            self._merge_doubles([o.id for o in unsettled if o.last_seen_ns > span[0]])
+            self._merge_doubles([o.id for o in unsettled if seen_ns(o) > span[0]])
 
     def _merge_doubles(self, ids: Iterable[int]) -> None:
         ledger = self._ledger

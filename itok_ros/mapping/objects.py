@@ -160,8 +160,11 @@ class MapObject:
 
     def joined(self, other: "MapObject") -> "MapObject":
         """Both as one object, with this one's id."""
+        # What a small part looks like says little about the whole.
+        largest = max(self.surface.area, other.surface.area)
+        shares = [min(1, 2 * part.surface.area / largest) ** 0.5 for part in (self, other)]
         looks, directions = distinct_looks(
-            np.concatenate([self.looks, other.looks]),
+            np.concatenate([self.looks * shares[0], other.looks * shares[1]]),
             np.concatenate([self.look_directions, other.look_directions]),
         )
         same_views = (

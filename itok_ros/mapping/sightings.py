@@ -12,6 +12,7 @@ from itok_ros.language.meaning import Evidence
 from itok_ros.mapping.objects import MAX_ANCHORS, MapObject, Portrait, distinct_looks, evenly
 from itok_ros.mapping.surface import Surface, united
 from itok_ros.scene.token_scene import TokenScene, View
+from itok_ros.scene.visibility import sight
 from itok_ros.sensors.frame import resize_nearest
 from itok_ros.settings import Settings
 
@@ -51,6 +52,9 @@ def find_sightings(
         if not qualities.all() or qualities.max() < (
             LEAST_CUT_QUALITY if cut_off else LEAST_QUALITY
         ):
+            continue
+        others = [view for number, view in enumerate(views) if number not in seen_in]
+        if len(seen_in) == 1 and any(_denies(view, surface, group) for view in others):
             continue
         poses = np.array([views[number].frame.world_from_camera for number in seen_in])
         directions = surface.points.mean(axis=0) - poses[:, :3, 3]
@@ -101,6 +105,12 @@ def _surfaces(view: View) -> dict[int, Surface]:
         spacing = float(np.median(depth)) / frame.camera.fx
         surfaces[number - 1] = Surface(points, colors[own], votes, spacing)
     return surfaces
+
+
+def _denies(view: View, surface: Surface, group: int) -> bool:
+    """Whether the view sees that surface, but as part of something else."""
+    seen = sight(surface.points, view.frame)
+    return bool((seen.on_surface & (view.ids[seen.pixels] != group + 1)).mean() > 0.4)
 
 
 def _cut_off(view: View) -> set[int]:
