@@ -280,7 +280,7 @@ def test_the_commands_edit_export_and_render(itok, tmp_path, capsys):
         ("edit a.scene remove 1 --out b.obj", ".scene or .ply"),
         ("edit a.scene move 1 --by nan 0 0 --out b.scene", "finite"),
         ("edit a.scene move 1 --axis 0,0,0 --out b.scene", "--axis"),
-        ("edit b.scene list", "no scene file"),
+        ("edit b.scene list", "no token scene"),
         ("render a.scene --out b --view 1", "no view 1"),
         ("render a.scene --out b --size 9000 9000", "4096"),
         ("render a.scene --out b --fov 180", "--fov"),

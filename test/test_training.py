@@ -1,10 +1,12 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 
+from itok_ros.cli.main import main
 from itok_ros.errors import ItokError
 from itok_ros.tokenizer.small.links import link_views
 from itok_ros.tokenizer.small.network import WEIGHTS_NAME, SmallNetwork
@@ -62,3 +64,10 @@ def test_damaged_weights_are_refused_by_name(run, tmp_path):
     (tmp_path / WEIGHTS_NAME).write_bytes((run[0] / WEIGHTS_NAME).read_bytes()[:100_000])
     with pytest.raises(ItokError, match="cannot read the weights"):
         SmallNetwork.load(tmp_path)
+
+
+def test_the_command_leaves_a_model_and_a_picture_of_its_losses(run, tmp_path):
+    (tmp_path / "clips").symlink_to(run[0] / "clips")
+    assert main(["train", "--out", str(tmp_path), "--steps", "2", "--clips", "1"]) == 0
+    assert isinstance(SmallNetwork.load(tmp_path), SmallNetwork)
+    assert cv2.imread(str(tmp_path / "losses.png")).std() > 0

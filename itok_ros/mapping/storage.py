@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from itok_ros.archives import read_archive
 from itok_ros.errors import ItokError
 from itok_ros.files import replacing
 from itok_ros.language.model import NAME
@@ -21,7 +21,7 @@ from itok_ros.mapping.surface import Surface
 
 FILE_NAME = "map.itok"
 FORMAT = "itok-map"
-VERSION = 1
+VERSION = "1"
 
 _FACTS = (
     *("id", "up", "first_seen_ns", "last_seen_ns", "sightings", "doubts", "name"),
@@ -58,7 +58,7 @@ def save_map(object_map: ObjectMap, path: Path) -> None:
     }
     arrays = dict(_columns(present + gone))
     arrays["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-    metadata = {"format": FORMAT, "version": str(VERSION), "checksum": _checksum(arrays)}
+    metadata = {"format": FORMAT, "version": VERSION, "checksum": _checksum(arrays)}
     try:
         with replacing(path, tidy=True) as draft:
             draft.write_bytes(save(arrays, metadata))
@@ -87,21 +87,7 @@ def load_map(path: Path, embedding_model: str | None = None) -> ObjectMap:
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
-    if not path.is_file():
-        raise ItokError(f"there is no map at {path}")
-    try:
-        with safe_open(path, "np") as file:
-            metadata = file.metadata() or {}
-            if metadata.get("format") != FORMAT:
-                raise ItokError(f"{path} is not an object map")
-            if metadata.get("version") != str(VERSION):
-                raise ItokError(
-                    f"{path} has map format {metadata.get('version')}, "
-                    f"and this release reads format {VERSION}: upgrade itok_ros"
-                )
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-    except (SafetensorError, TypeError) as error:
-        raise ItokError(f"{path} is damaged, or is not an object map: {error}") from error
+    arrays, metadata = read_archive(path, "map", FORMAT, VERSION)
     if metadata.get("checksum") != _checksum(arrays):
         raise ItokError(f"{path} is damaged: its checksum does not match")
     return arrays

@@ -1,6 +1,8 @@
 """Arrays to and from the standard ROS messages."""
 
 from array import array
+from functools import cache
+from importlib import import_module
 
 import cv2
 import numpy as np
@@ -11,7 +13,8 @@ from sensor_msgs.msg import CompressedImage, Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from itok_ros.errors import ItokError
-from itok_ros.geometry.transforms import Points, Pose, from_quaternion, quaternion_xyzw
+from itok_ros.geometry.transforms import Points, Pose, from_quaternion
+from itok_ros.wire import Wire
 
 _ENCODINGS = {"uint8": "rgb8", "uint16": "16UC1", "int32": "32SC1", "float32": "32FC1"}
 _CLOUD_POINT = np.dtype([("xyz", "<f4", 3), ("bgra", "u1", 4), ("id", "<u4")])
@@ -21,36 +24,15 @@ _CLOUD_FIELDS = [
 ] + [PointField(name="id", offset=16, count=1, datatype=PointField.UINT32)]
 
 
-def time(stamp_ns: int) -> Time:
-    seconds, rest = divmod(int(stamp_ns), 10**9)
-    return Time(sec=seconds, nanosec=rest)
+@cache
+def generated(name: str) -> type:
+    package, _, kind = name.split("/")
+    return getattr(import_module(f"{package}.msg"), kind)
 
 
-def header(stamp_ns: int, frame_id: str) -> Header:
-    return Header(stamp=time(stamp_ns), frame_id=frame_id)
-
-
-def point(xyz: ArrayLike) -> geometry.Point:
-    x, y, z = np.asarray(xyz, float).tolist()
-    return geometry.Point(x=x, y=y, z=z)
-
-
-def vector(xyz: ArrayLike) -> geometry.Vector3:
-    x, y, z = np.asarray(xyz, float).tolist()
-    return geometry.Vector3(x=x, y=y, z=z)
-
-
-def pose(matrix: Pose) -> geometry.Pose:
-    x, y, z, w = quaternion_xyzw(matrix).tolist()
-    orientation = geometry.Quaternion(x=x, y=y, z=z, w=w)
-    return geometry.Pose(position=point(matrix[:3, 3]), orientation=orientation)
-
-
-def transform(parent: Header, child: str, placed: geometry.Pose) -> geometry.TransformStamped:
-    moved = geometry.Transform(
-        translation=vector(xyz(placed.position)), rotation=placed.orientation
-    )
-    return geometry.TransformStamped(header=parent, child_frame_id=child, transform=moved)
+_WIRE = Wire(generated)
+time, header, point, vector = _WIRE.time, _WIRE.header, _WIRE.point, _WIRE.vector
+pose, transform = _WIRE.pose, _WIRE.transform
 
 
 def octets(data: bytes | np.ndarray) -> array:

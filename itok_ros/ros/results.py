@@ -12,15 +12,16 @@ from std_msgs.msg import Header
 
 import itok_ros.msg as msg
 from itok_ros.geometry.transforms import Pose, move
+from itok_ros.mapping.messages import MapWire
 from itok_ros.ros import messages
 
 if TYPE_CHECKING:
-    from itok_ros.mapping.objects import Box, Event, MapObject
     from itok_ros.mapping.search import Match
     from itok_ros.pipeline import BatchResult
     from itok_ros.scene.token_scene import View
 
-SAME_FRAME = np.eye(4)
+_WIRE = MapWire(messages.generated)
+box, map_object, event = _WIRE.box, _WIRE.map_object, _WIRE.event
 
 
 def view_header(view: View) -> Header:
@@ -73,43 +74,11 @@ def id_image(result: BatchResult, view: View) -> np.ndarray:
     return view.frame.to_source(result.object_ids(view))
 
 
-def box(source: Box, frame_from_world: Pose = SAME_FRAME) -> msg.Box:
-    pose = messages.pose(frame_from_world @ source.world_from_box)
-    return msg.Box(pose=pose, size=messages.vector(source.size))
-
-
-def map_object(source: MapObject, frame_from_world: Pose = SAME_FRAME) -> msg.Object:
-    return msg.Object(
-        id=int(source.id),
-        label=source.label,
-        name=source.name,
-        confidence=float(source.confidence),
-        centroid=messages.point(move(frame_from_world, source.centroid)),
-        box=box(source.box, frame_from_world),
-        first_seen=messages.time(source.first_seen_ns),
-        last_seen=messages.time(source.last_seen_ns),
-        sightings=int(source.sightings),
-        tentative=bool(source.tentative),
-        structure=bool(source.structure),
-        viewpoint=messages.pose(frame_from_world @ source.viewpoint),
-    )
-
-
 def match(source: Match, frame_from_world: Pose) -> msg.Match:
     return msg.Match(
         object=map_object(source.object, frame_from_world),
         score=float(source.score),
         point=messages.point(move(frame_from_world, source.point)),
-    )
-
-
-def event(source: Event, world_frame: str) -> msg.ObjectEvent:
-    return msg.ObjectEvent(
-        header=messages.header(source.stamp_ns, world_frame),
-        kind=getattr(msg.ObjectEvent, source.kind.upper()),
-        id=int(source.id),
-        successor_id=int(source.successor_id),
-        position=messages.point(source.position),
     )
 
 

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from itok_ros.archives import read_archive
 from itok_ros.errors import ItokError
 from itok_ros.files import replacing
 from itok_ros.geometry.camera import Camera
@@ -48,21 +48,11 @@ def save_scene(scene: TokenScene, path: Path) -> None:
 
 
 def load_scene(path: Path) -> TokenScene:
-    if not Path(path).is_file():
-        raise ItokError(f"there is no scene file at {path}")
+    arrays, metadata = read_archive(path, "token scene", FORMAT, VERSION)
     try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            if metadata.get("format") != FORMAT:
-                raise ItokError(f"{path} is not a token scene; `itok tokenize` writes those")
-            if metadata["version"] != VERSION:
-                raise ItokError(
-                    f"{path} is a scene of version {metadata['version']}, "
-                    f"and this release reads version {VERSION}"
-                )
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
         return _scene(tensors, json.loads(metadata["scene"]))
-    except (SafetensorError, LookupError, ValueError, TypeError, cv2.error) as error:
+    except (LookupError, ValueError, TypeError, cv2.error) as error:
         raise ItokError(f"{path} is damaged, or is not a token scene: {error}") from error
 
 

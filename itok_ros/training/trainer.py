@@ -1,7 +1,8 @@
 """Trains the small model on simulated clips."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -35,13 +36,23 @@ class Recipe:
     """A model root to go on from, in place of random weights."""
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Masked attention makes many, and a CPU is slow on them."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def train(
     recipe: Recipe, out: Path, device: torch.device, report: Callable[[int, dict[str, float]], None]
 ) -> None:
     """Makes `out` a model root. A run that was stopped goes on from its last checkpoint."""
     _claim(out, recipe)
     torch.manual_seed(recipe.seed)
-    torch.set_flush_denormal(True)
     network = (SmallNetwork.load(recipe.start) if recipe.start else SmallNetwork()).to(device)
     optimizer = Optimizer(network)
     clips = SimulatedClips(out / "clips", recipe.seed, device, recipe.meshes, recipe.textures)

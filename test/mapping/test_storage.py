@@ -71,9 +71,9 @@ def test_a_newer_format_or_another_embedding_model_is_refused(world, saved, monk
     with pytest.raises(ItokError, match=r"SigLIP2, but queries here use other/model"):
         load_map(saved, "other/model")
     with monkeypatch.context() as future:
-        future.setattr(storage, "VERSION", 2)
+        future.setattr(storage, "VERSION", "2")
         save_map(world.map, saved)
-    with pytest.raises(ItokError, match="has map format 2"):
+    with pytest.raises(ItokError, match="is a map of version 2"):
         load_map(saved)
 
 

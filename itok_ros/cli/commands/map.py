@@ -90,7 +90,12 @@ def run(arguments: argparse.Namespace) -> None:
 
         keyframes = [(shot.stamp_ns, shot.world_from_camera) for shot in shots]
         write_result_bag(
-            out / "results", recording.world_frame or "map", objects, events, keyframes
+            out / "results",
+            recording.world_frame or "map",
+            objects,
+            events,
+            keyframes,
+            pipeline.map.metric,
         )
     print(f"{len(objects)} objects from {len(trajectory)} keyframes; look at {out / 'map.png'}")
     if arguments.view:

@@ -25,7 +25,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     from tqdm import tqdm
 
+    from itok_ros.cli.outputs import write_image
     from itok_ros.tokenizer.load import choose_device
+    from itok_ros.training.curves import loss_curves
 
     try:
         from itok_ros.training.trainer import Recipe, train
@@ -35,12 +37,15 @@ def run(arguments: argparse.Namespace) -> None:
     if min(arguments.steps, arguments.clips, arguments.rate) <= 0 or arguments.seed < 0:
         raise ItokError("--steps, --clips and --rate must be positive, and --seed not negative")
     recipe = Recipe(**{field.name: getattr(arguments, field.name) for field in fields(Recipe)})
+    log_path, picture = arguments.out / "losses.jsonl", arguments.out / "losses.png"
     with tqdm(total=recipe.steps, unit="step") as bar:
 
         def report(step: int, losses: dict[str, float]) -> None:
-            with (arguments.out / "losses.jsonl").open("a") as log:
+            with log_path.open("a") as log:
                 print(json.dumps({"step": step, **losses}), file=log)
             bar.set_postfix(losses, refresh=False)
             bar.update(step - bar.n)
 
         train(recipe, arguments.out, choose_device(arguments.device), report)
+    write_image(picture, loss_curves(log_path))
+    print(f"The model root is {arguments.out}; look at {picture}")
