@@ -8,11 +8,11 @@ from rclpy.node import Node
 
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import Pose
+from itok_ros.mapping.messages import SAME_FRAME
 from itok_ros.ros.cameras import Cameras
 from itok_ros.ros.outputs import Outputs
 from itok_ros.ros.parameters import Parameters
 from itok_ros.ros.repeater import Repeater
-from itok_ros.ros.results import SAME_FRAME
 from itok_ros.ros.worker import Worker
 from itok_ros.sensors.messages import frame_name
 
