@@ -31,7 +31,8 @@ build() {
   python -m colcon --log-level error build --merge-install --paths "$@" --cmake-args \
     --no-warn-unused-cli --log-level=WARNING -Wno-dev -DCMAKE_INSTALL_MESSAGE=NEVER \
     -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF \
-    -DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$PWD/.venv/bin/python"
+    -DBUILD_TESTING=OFF -DPython3_EXECUTABLE="$PWD/.venv/bin/python" |
+    sed -E "/^(Compiling|Listing) /d"
 }
 
 rewrite() {

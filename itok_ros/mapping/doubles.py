@@ -11,7 +11,10 @@ SLACK = 0.03
 
 
 def are_one(a: MapObject, b: MapObject) -> bool:
-    return (a.likeness(b) > 0.8 and is_double(a, b)) or _is_fragment(a, b) or _are_parts(a, b)
+    if a.likeness(b) > 0.8 and is_double(a, b):
+        return True
+    # A bare floor is named like what stands on it, and must not swallow that.
+    return a.structure == b.structure and (_is_fragment(a, b) or _are_parts(a, b))
 
 
 def is_double(a: MapObject, b: MapObject) -> bool:

@@ -128,3 +128,10 @@ def test_a_loop_closure_leaves_old_objects_in_place_and_no_doubles(world, seen_w
     assert world.map.get(ids["mug"]).id == now["mug"]
     assert world.map.get(now["mug"]).centroid[0] == pytest.approx(-0.35, abs=0.04)
     assert world.map.get(far).centroid[0] == pytest.approx(0, abs=0.04)
+
+
+def test_a_floor_that_is_named_like_a_thing_on_it_is_structure_and_leaves_it_alone(world):
+    world.things = {"box1": world.things["floor"]}
+    world.put("box2", (0, 0.3, 0), (0.3, 0.3, 0.2), (0.2, 0.8, 0.2))
+    ids = world.look(aim=(0, 0.3, 0))
+    assert [world.map.get(ids[key]).structure for key in ("box1", "box2")] == [True, False]
