@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from itok_ros.allocator import keep_freed_memory
 from itok_ros.geometry.transforms import Points, invert
 from itok_ros.language.close_looks import CloseLooks
 from itok_ros.language.meaning import Evidence, Patches, factorise, group_evidence
@@ -76,6 +77,7 @@ class Pipeline:
     def __init__(
         self, settings: Settings | None = None, object_map: ObjectMap | None = None
     ) -> None:
+        keep_freed_memory()
         self.settings = settings or Settings()
         self.map = object_map or ObjectMap()
         self._tokenizer = load_tokenizer(self.settings)
