@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from itok_ros.allocator import keep_freed_memory
 from itok_ros.geometry.transforms import Points, invert
-from itok_ros.language.close_looks import CloseLooks
-from itok_ros.language.meaning import Evidence, Patches, factorise, group_evidence
+from itok_ros.language.describer import Describer
+from itok_ros.language.meaning import Patches
 from itok_ros.language.model import Embedding, LanguageModel
 from itok_ros.mapping.closure import is_jump
 from itok_ros.mapping.object_map import ObjectMap
@@ -82,7 +81,7 @@ class Pipeline:
         self.map = object_map or ObjectMap()
         self._tokenizer = load_tokenizer(self.settings)
         self.language = LanguageModel(choose_device(self.settings.device))
-        self._close_looks = CloseLooks()
+        self._describer = Describer(self.language)
         self._chain: tuple[ObjectMap, TokenScene] | None = None
         self._batches: defaultdict[str, _Batch] = defaultdict(_Batch)
 
@@ -130,7 +129,7 @@ class Pipeline:
         quarters = upright_quarters(frame, self.settings.up)
         upright = frame.turned(quarters)
         encoded = self._tokenizer.encode(upright)
-        patches = self.language.patches([upright.color])[0] if embed else None
+        patches = self._describer.encode(upright) if embed else None
         return _Prepared(frame, quarters, encoded, patches)
 
     def _process(self, batch: Sequence[_Prepared], new_views: int) -> BatchResult:
@@ -139,11 +138,10 @@ class Pipeline:
         if any(one.frame.world_from_camera is None for one in batch):
             scene, placed = self._chained(scene, overlaps=len(batch) > new_views)
         patches = [one.patches for one in batch if one.patches is not None]
-        evidence = self._evidence(scene, patches, new_views)
-        scene = replace(scene, meaning=factorise(scene, patches, torch.stack(evidence).sum(dim=0)))
+        scene, evidence = self._describer.describe(scene, patches, new_views)
         # The shared view is in the map already, and may show things that have since left.
         views = [reduced(view, self.settings.max_range) for view in scene.views[-new_views:]]
-        sightings = find_sightings(scene, views, evidence[-new_views:], self.settings)
+        sightings = find_sightings(scene, views, evidence, self.settings)
         ids, events = dict.fromkeys(sightings, 0), []
         if placed:
             self.map.metric = scene.metric
@@ -166,17 +164,6 @@ class Pipeline:
             return scene, False
         self._chain = self.map, scene
         return scene, True
-
-    def _evidence(
-        self, scene: TokenScene, patches: Sequence[Patches], new_views: int
-    ) -> list[Evidence]:
-        views, groups = scene.views, scene.group_count
-        evidence = [group_evidence(v.ids, p, groups) for v, p in zip(views, patches, strict=True)]
-        for number, window in self._close_looks.choose(scene, views[-new_views:]):
-            view = views[number - new_views]
-            close = self.language.patches([view.frame.color[window]])[0]
-            evidence[number - new_views] += group_evidence(view.ids[window], close, groups)
-        return evidence
 
 
 def _world_jumped(before: Frame, now: Frame) -> bool:
