@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from safetensors.torch import load_file, save_file
@@ -56,7 +57,9 @@ class SimulatedClips:
         if not self._path(number).exists():
             simulator, _ = self._makers
             block = number // CLIPS_PER_SEED
-            clips = simulator.clips([self._seed, block], CLIPS_PER_SEED, VIEWS)
+            clips = simulator.walks(
+                np.random.default_rng([self._seed, block]), CLIPS_PER_SEED, VIEWS
+            )
             for made, clip in enumerate(clips, start=block * CLIPS_PER_SEED):
                 with replacing(self._path(made)) as draft:
                     save_file(self._tensors(clip), draft)

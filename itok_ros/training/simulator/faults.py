@@ -1,8 +1,11 @@
 """What real cameras do to a perfect picture."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
+from itok_ros.scene.token_scene import View
 from itok_ros.sensors.frame import Color, Depth, Ids, resize_nearest
 from itok_ros.training.simulator.textures import smooth_noise
 
@@ -25,6 +28,10 @@ def spoil_color(rng: np.random.Generator, color: Color, depth: Depth) -> Color:
     image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 0.9))
     image += rng.uniform(0, 5) * rng.standard_normal(image.shape, np.float32)
     return image.clip(0, 255).astype(np.uint8)
+
+
+def spoil_depths(rng: np.random.Generator, views: Sequence[View]) -> list[Depth]:
+    return [spoil_depth(rng, v.frame.depth, v.frame.color, v.ids) for v in views]
 
 
 def spoil_depth(rng: np.random.Generator, depth: Depth, color: Color, ids: Ids) -> Depth:

@@ -1,0 +1,1 @@
+"""Labelled clips for training and evaluation, simulated or recorded."""

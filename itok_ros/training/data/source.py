@@ -1,0 +1,32 @@
+"""What every supply of labelled clips offers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from itok_ros.scene.token_scene import View
+from itok_ros.sensors.frame import Depth
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledView(View):
+    """In `ids`, 0 is unlabelled, and any other id is one instance throughout the clip."""
+
+    true_depth: Depth | None = None
+    """Free of a sensor's faults, where that is known."""
+    names: Mapping[int, str] = field(default_factory=dict)
+    """The class of each id, where that is known."""
+
+
+Clip = list[LabelledView]
+"""Overlapping views of one size, in a z-up world. A lone view may have no pose."""
+
+
+class Source(Protocol):
+    """Picklable, and safe in several processes at once."""
+
+    def clips(self, step: int, count: int, views: int, rng: np.random.Generator) -> list[Clip]:
+        """`count` clips of `views` views, which depend only on the arguments and the source."""
+        ...
