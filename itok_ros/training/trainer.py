@@ -1,39 +1,168 @@
-"""Trains the small model on simulated clips."""
+"""One trainer for every stage of both models."""
 
-import json
-from collections.abc import Callable, Iterator
+import sys
+import time
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
-from torch import Tensor
+from tqdm import tqdm
 
 from itok_ros.errors import ItokError
-from itok_ros.files import replacing
-from itok_ros.tokenizer.small.cells import Cells
-from itok_ros.tokenizer.small.network import SmallNetwork
-from itok_ros.training import cell_losses
-from itok_ros.training.dataset import VIEWS, Example, SimulatedClips
+from itok_ros.training.batches import Batches
+from itok_ros.training.data.simulated import SimulatedSource
 from itok_ros.training.optimizer import Optimizer
+from itok_ros.training.recipe import Recipe
+from itok_ros.training.run_folder import Row, RunFolder
+from itok_ros.training.stages import task_class, typed_settings
+from itok_ros.training.task import Batch, Losses, Task
+from itok_ros.training.team import Team, join_team
 
-SAVE_EVERY = 50
 WARM_UP_STEPS = 40
-PROPOSALS = 96
+FIRST_SAVE = 50
+LOG_EVERY = 20
+"""Steps. Reading a loss makes the host wait for the GPU."""
+CLOSING_SECONDS = 5.0
+"""Of a time limit, kept for the last save."""
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Resources:
+    """What may change when a run is resumed."""
+
+    device: torch.device
+    workers: int = 0
+    rooms_folder: Path | None = None
+    save_seconds: float = 60.0
+
+
+@dataclass(frozen=True)
+class Outcome:
     steps: int
-    clips: int
-    rate: float
-    seed: int
-    meshes: Path | None = None
-    textures: Path | None = None
-    start: Path | None = None
-    """A model root to go on from, in place of random weights."""
+    skipped: int
+    """Steps whose gradient was not finite."""
+
+
+def train(recipe: Recipe, out: Path, resources: Resources, began: float) -> Outcome | None:
+    """Makes `out` a model root, going on from its checkpoint if it has one.
+
+    A time limit counts from `began`, on the monotonic clock. Only the leading process answers.
+    """
+    torch.backends.cudnn.benchmark = True
+    with join_team(resources.device) as team, _without_denormals():
+        return _Run(recipe, RunFolder(out), resources, team, began).finish()
+
+
+class _Run:
+    def __init__(
+        self, recipe: Recipe, folder: RunFolder, resources: Resources, team: Team, began: float
+    ) -> None:
+        self._recipe, self._folder, self._resources, self._team = recipe, folder, resources, team
+        torch.manual_seed(recipe.seed)
+        settings = typed_settings(recipe.stage, recipe.settings)
+        self._task: Task = task_class(recipe.stage)(recipe.start, team.device, **settings)
+        self._task.to(team.device).train()
+        self._batches = self._open_batches()
+        self._optimizer = Optimizer(self._task.parameters())
+        if team.leads:
+            folder.claim(recipe, team.size)
+        self._task.step, spent = folder.resume(self._task, self._optimizer)
+        if team.leaders(self._task.step) != self._task.step:
+            raise ItokError(f"{folder.root} must be one folder that all machines share")
+        self._began, self._unlogged = began - spent, list[Losses]()
+        rows = folder.rewind_log(self._task.step) if team.leads else []
+        self._skipped = sum(row["skipped"] for row in rows)
+        self._bar = tqdm(
+            total=recipe.steps, initial=self._task.step, unit="step", disable=not team.leads
+        )
+
+    def finish(self) -> Outcome | None:
+        task, team = self._task, self._team
+        shared, progress, saved = team.sharing_gradients(task), self._progress(), time.monotonic()
+        steps = range(task.step, self._recipe.steps or sys.maxsize)
+        batch = None
+        with self._bar:
+            for batch in self._batches.load(steps, self._resources.workers):
+                if progress < 1:
+                    self._learn(shared, batch, progress)
+                if (progress := self._progress()) >= 1:
+                    break
+                due = time.monotonic() - saved >= self._resources.save_seconds
+                if due or task.step == FIRST_SAVE:
+                    self._save(batch)
+                    saved = time.monotonic()
+                elif task.step % LOG_EVERY == 0:
+                    self._log()
+            if not task.step:
+                raise ItokError("the time ran out before the first step")
+            self._save(batch)
+        return Outcome(task.step, int(self._skipped)) if team.leads else None
+
+    def _open_batches(self) -> Batches:
+        recipe, task = self._recipe, self._task
+        folder = self._resources.rooms_folder or self._folder.root / "rooms"
+        simulated = SimulatedSource(
+            folder, recipe.seed, recipe.meshes, recipe.textures, recipe.rooms, recipe.fresh
+        )
+        if recipe.data:
+            from itok_ros.training.data.recorded import open_source
+        own = [open_source(path) for path in recipe.data]
+        shares = [recipe.data_share / len(own) for _ in own]
+        sources, shares = [*own, simulated], [*shares, max(1 - sum(shares), 0)]
+        return Batches(
+            sources, shares, task.collate, recipe.batch, task.views, recipe.seed, self._team
+        )
+
+    def _progress(self) -> float:
+        if self._recipe.minutes is None:
+            assert self._recipe.steps
+            return self._task.step / self._recipe.steps
+        seconds = time.monotonic() - self._began + CLOSING_SECONDS
+        return self._team.leaders(seconds / (60 * self._recipe.minutes))
+
+    def _learn(self, shared: torch.nn.Module, batch: Batch, progress: float) -> None:
+        task, device = self._task, self._team.device
+        seeds = np.random.SeedSequence([self._recipe.seed, self._team.rank, task.step, 1])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
+        with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+            losses = shared(batch, progress)
+        sum(losses.values()).backward()
+        task.step += 1
+        share = min(1, task.step / WARM_UP_STEPS, 0.02 + (1 - progress) / 0.7)
+        finite = self._optimizer.step(share * (self._recipe.rate or task.rate))
+        if self._team.leads:
+            self._unlogged.append({k: v.detach() for k, v in losses.items()} | {"skipped": ~finite})
+
+    def _log(self) -> None:
+        if not self._unlogged:
+            return
+        first = self._task.step - len(self._unlogged) + 1
+        rows: list[Row] = [
+            {"step": step} | {name: float(value) for name, value in losses.items()}
+            for step, losses in enumerate(self._unlogged, start=first)
+        ]
+        self._unlogged.clear()
+        skipped = sum(row["skipped"] for row in rows)
+        if skipped == LOG_EVERY:
+            raise ItokError(f"no gradient was finite from step {first} on; try a lower --rate")
+        self._skipped += skipped
+        self._folder.log(rows)
+        self._bar.set_postfix(rows[-1] | {"skipped": self._skipped}, refresh=False)
+        self._bar.update(len(rows))
+
+    def _save(self, batch: Batch | None) -> None:
+        if not self._team.leads:
+            return
+        self._log()
+        seconds = time.monotonic() - self._began
+        self._folder.save(self._task, self._optimizer, seconds, self._recipe.start)
+        if batch is not None:
+            with torch.no_grad():
+                self._folder.draw(self._task.step, self._task.eval().preview(batch))
+            self._task.train()
 
 
 @contextmanager
@@ -44,97 +173,3 @@ def _without_denormals() -> Iterator[None]:
         yield
     finally:
         torch.set_flush_denormal(False)
-
-
-@_without_denormals()
-def train(
-    recipe: Recipe, out: Path, device: torch.device, report: Callable[[int, dict[str, float]], None]
-) -> None:
-    """Makes `out` a model root. A run that was stopped goes on from its last checkpoint."""
-    _claim(out, recipe)
-    torch.manual_seed(recipe.seed)
-    network = (SmallNetwork.load(recipe.start) if recipe.start else SmallNetwork()).to(device)
-    optimizer = Optimizer(network)
-    clips = SimulatedClips(out / "clips", recipe.seed, device, recipe.meshes, recipe.textures)
-    checkpoint = out / "checkpoint.safetensors"
-    done = _resume(checkpoint, network, optimizer) if checkpoint.exists() else 0
-    for step in range(done, recipe.steps):
-        rng = np.random.default_rng([recipe.seed, step])
-        # The pool grows as training goes, so that simulation does not delay the first weights.
-        clip = clips[int(rng.integers(min(recipe.clips, 100 + step // 2)))]
-        torch.manual_seed(int(rng.integers(2**31)))
-        losses = _learn_from(clip, network, rng, with_groups=step % 3 == 0)
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
-        share = min(1, (step + 1) / WARM_UP_STEPS, 0.02 + (1 - step / recipe.steps) / 0.7)
-        optimizer.step(recipe.rate * share)
-        if (step + 1) % SAVE_EVERY == 0 or step + 1 == recipe.steps:
-            _save(checkpoint, network, optimizer, step + 1)
-            network.save(out)
-        report(step + 1, losses)
-
-
-def _learn_from(
-    clip: list[Example], network: SmallNetwork, rng: np.random.Generator, with_groups: bool
-) -> dict[str, float]:
-    views, losses = [], {"proposal": 0.0, "border": 0.0}
-    for example in clip:
-        up = example.world_from_camera[2, :3] + 0.02 * torch.randn_like(example.cells.points[0])
-        look_gain = float(rng.random() < 0.65)
-        anchors = network.anchors(_varied(example.cells, rng), up * (rng.random() < 0.6), look_gain)
-        rows = cell_losses.proposing_anchors(example, PROPOSALS)
-        proposal = cell_losses.proposal_loss(network.anchors.propose(anchors, rows), rows, example)
-        border = cell_losses.border_loss(anchors.border_logits, example)
-        ((proposal + border) / len(clip)).backward()
-        losses["proposal"] += proposal.item() / len(clip)
-        losses["border"] += border.item() / len(clip)
-        if with_groups:
-            views.append(network.decoded(example.cells, anchors))
-    if with_groups:
-        count = int(rng.choice([1, VIEWS, VIEWS]))
-        poses = torch.stack([example.world_from_camera for example in clip[:count]])
-        poses[:, :3, 3] += rng.uniform(0, 0.015) * torch.randn_like(poses[:, :3, 3])
-        grouping = cell_losses.assignment_loss(network.group(views[:count], poses), clip[:count])
-        grouping.backward()
-        losses["grouping"] = grouping.item()
-    return losses
-
-
-def _varied(cells: Cells, rng: np.random.Generator) -> Cells:
-    """The same cells in a larger or smaller world, in other colours, with noisier features."""
-    scale, hue = rng.uniform(0.8, 1.25), rng.uniform(0, 2 * np.pi)
-    recolour = np.diag([rng.uniform(0.85, 1.15), 0, 0])
-    recolour[1:, 1:] = [[np.cos(hue), -np.sin(hue)], [np.sin(hue), np.cos(hue)]]
-    drift = rng.uniform(0, 0.5) * torch.randn_like(cells.features[0])
-    return replace(
-        cells,
-        points=cells.points * scale,
-        context_points=cells.context_points * scale,
-        lab=cells.lab @ cells.lab.new_tensor(recolour),
-        features=cells.features + drift + rng.uniform(0, 0.4) * torch.randn_like(cells.features),
-        context_features=cells.context_features + drift,
-    )
-
-
-def _claim(out: Path, recipe: Recipe) -> None:
-    """Clips and checkpoints belong to one recipe, and must not be mixed with another's."""
-    path, text = out / "recipe.json", json.dumps(asdict(recipe), default=str)
-    if path.exists() and path.read_text() != text:
-        raise ItokError(
-            f"{out} holds a run of {path.read_text()}; repeat that, or use a new folder"
-        )
-    with replacing(path) as draft:
-        draft.write_text(text)
-
-
-def _save(path: Path, network: SmallNetwork, optimizer: Optimizer, step: int) -> None:
-    tensors: dict[str, Tensor] = {"step": torch.tensor(step)}
-    with replacing(path) as draft:
-        save_file(tensors | network.state_dict() | optimizer.tensors(), draft)
-
-
-def _resume(path: Path, network: SmallNetwork, optimizer: Optimizer) -> int:
-    tensors = load_file(path)
-    step = int(tensors.pop("step"))
-    network.load_state_dict({name: tensors.pop(name) for name in network.state_dict()})
-    optimizer.restore(tensors)
-    return step

@@ -1,51 +1,91 @@
-"""Train the small model on simulated rooms. Run it again to go on after a stop."""
+"""Train one stage of a model. Run it again to go on after a stop."""
 
 import argparse
-import json
+import math
+import time
 from pathlib import Path
 
 from itok_ros.errors import ItokError
+from itok_ros.training.recipe import Recipe
+from itok_ros.training.stages import STAGES
+
+STEPS = 6000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--out", type=Path, required=True, help="the run's folder, which becomes a model root")
-    add("--steps", type=int, default=6000, help="of one clip each (default: %(default)s)")
-    add("--clips", type=int, default=1200, help="of three views each (default: %(default)s)")
-    add("--rate", type=float, default=0.004, help="peak learning rate (default: %(default)s)")
-    add("--seed", type=int, default=0)
-    add("--meshes", type=Path, help="a folder of textured .obj files, in metres and z-up")
-    add("--textures", type=Path, help="a folder of pictures of surfaces")
-    add("--start", type=Path, help="a model root whose weights to start from")
-    add("--device", default="auto")
+    def add(name: str, kind: type, text: str, default: object = None) -> None:
+        shown = "" if default is None else " (default: %(default)s)"
+        parser.add_argument(name, type=kind, default=default, help=text + shown)
+
+    parser.add_argument("--out", type=Path, required=True, help="becomes a model root")
+    parser.add_argument("--stage", choices=STAGES, default="grouping")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--steps", type=int, help=f"(default: {STEPS})")
+    length.add_argument("--minutes", type=float, help="finish within this time instead")
+    add("--start", str, "`small`, or a model root, to go on from")
+    parser.add_argument(
+        "--data", type=Path, nargs="+", action="extend", default=[], help="your own recordings"
+    )
+    add("--data-share", float, "of the clips; the rest are simulated", Recipe.data_share)
+    add("--batch", int, "clips a step, in each process", Recipe.batch)
+    add("--rate", float, "peak learning rate (default: the stage's own)")
+    add("--seed", int, "of weights, rooms and batches", Recipe.seed)
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting of the stage"
+    )
+    add("--meshes", Path, "a folder of textured .obj files, in metres and z-up")
+    add("--textures", Path, "a folder of pictures of surfaces")
+    add("--rooms", int, "how many to simulate, at most", Recipe.rooms)
+    add("--fresh", float, "share of simulated clips that come from new rooms", Recipe.fresh)
+    add("--rooms-folder", Path, "where they are kept; runs can share it (default: OUT/rooms)")
+    add("--workers", int, "processes that prepare batches", 1)
+    add("--save-every", float, "seconds between checkpoints", 60.0)
+    add("--device", str, "auto, cpu or cuda", "auto")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from dataclasses import fields
+    began, recipe = time.monotonic(), _recipe(arguments)
 
-    from tqdm import tqdm
-
-    from itok_ros.cli.outputs import write_image
     from itok_ros.tokenizer.load import choose_device
-    from itok_ros.training.curves import loss_curves
+    from itok_ros.training.trainer import Resources, train
 
-    try:
-        from itok_ros.training.trainer import Recipe, train
-    except ImportError as error:
-        raise ItokError(f"training needs the `train` extra and libosmesa6: {error}") from error
+    resources = Resources(
+        choose_device(arguments.device),
+        arguments.workers,
+        arguments.rooms_folder,
+        arguments.save_every,
+    )
+    if outcome := train(recipe, arguments.out, resources, began):
+        print(
+            f"{outcome.steps} steps, {outcome.skipped} of them skipped as not finite. "
+            f"The model root is {arguments.out}; look at its losses.png and previews/"
+        )
 
-    if min(arguments.steps, arguments.clips, arguments.rate) <= 0 or arguments.seed < 0:
-        raise ItokError("--steps, --clips and --rate must be positive, and --seed not negative")
-    recipe = Recipe(**{field.name: getattr(arguments, field.name) for field in fields(Recipe)})
-    log_path, picture = arguments.out / "losses.jsonl", arguments.out / "losses.png"
-    with tqdm(total=recipe.steps, unit="step") as bar:
 
-        def report(step: int, losses: dict[str, float]) -> None:
-            with log_path.open("a") as log:
-                print(json.dumps({"step": step, **losses}), file=log)
-            bar.set_postfix(losses, refresh=False)
-            bar.update(step - bar.n)
+def _recipe(arguments: argparse.Namespace) -> Recipe:
+    given = vars(arguments)
+    for name in ("steps", "minutes", "batch", "rate", "rooms", "fresh"):
+        if given[name] is not None and not 0 < given[name] < math.inf:
+            raise ItokError(f"--{name} must be positive, not {given[name]}")
+    if min(arguments.seed, arguments.workers) < 0 or not 0 < arguments.data_share <= 1:
+        raise ItokError(
+            "--seed and --workers must not be negative, and --data-share lies in (0, 1]"
+        )
+    if not all("=" in text for text in arguments.set):
+        raise ItokError("--set takes NAME=VALUE")
+    derived = {
+        "steps": None if arguments.minutes else arguments.steps or STEPS,
+        "start": arguments.start and _model_root(arguments.start),
+        "settings": dict(text.split("=", 1) for text in sorted(arguments.set)),
+        "data": tuple(path.resolve() for path in arguments.data),
+    } | {name: given[name] and given[name].resolve() for name in ("meshes", "textures")}
+    return Recipe(**{name: (given | derived)[name] for name in Recipe.__dataclass_fields__})
 
-        train(recipe, arguments.out, choose_device(arguments.device), report)
-    write_image(picture, loss_curves(log_path))
-    print(f"The model root is {arguments.out}; look at {picture}")
+
+def _model_root(name: str) -> Path:
+    from itok_ros.tokenizer.small.network import SHIPPED_ROOT
+
+    root = SHIPPED_ROOT if name == "small" else Path(name).expanduser().resolve()
+    if not root.is_dir():
+        raise ItokError(f"--start takes `small` or a model root, and {name} is not a folder")
+    return root

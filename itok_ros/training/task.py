@@ -1,0 +1,47 @@
+"""What the trainer needs from one stage of training."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor, nn
+
+from itok_ros.sensors.frame import Color
+from itok_ros.training.data.source import Clip
+
+Batch = dict[str, Tensor]
+Losses = dict[str, Tensor]
+Collate = Callable[[list[Clip], np.random.Generator], Batch]
+
+
+class Task(nn.Module):
+    """Built as `Task(start, device, **settings)`, and then moved to the device.
+
+    `start` is the model root to go on from, or None for random weights. Each further argument has
+    a default number or text, which `--set NAME=VALUE` replaces. Parameters that need no gradient
+    are neither trained nor kept in checkpoints.
+    """
+
+    views: int
+    """In each clip."""
+    collate: Collate
+    """Runs in loader processes, so it is a static method or a partial, and holds no network."""
+    rate: float = 0.004
+    """The peak learning rate, unless the user gives one."""
+    step: int = 0
+    """How many steps are done. The trainer sets it."""
+
+    def forward(self, batch: Batch, progress: float) -> Losses:
+        """Scalars whose sum is minimised; one without a gradient is only logged.
+
+        `progress` goes from 0 to 1. On a GPU this runs under bfloat16 autocast.
+        """
+        raise NotImplementedError
+
+    def save(self, root: Path) -> None:
+        """Writes this stage's part of a model root."""
+        raise NotImplementedError
+
+    def preview(self, batch: Batch) -> Color:
+        """Runs in evaluation mode, without gradients or autocast."""
+        raise NotImplementedError

@@ -1,0 +1,48 @@
+"""The processes that `torchrun` started, or this one alone."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import environ
+
+import torch
+from torch import distributed, nn
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only one process writes."""
+        return self.rank == 0
+
+    def sharing_gradients(self, module: nn.Module) -> nn.Module:
+        if self.size == 1:
+            return module
+        return nn.parallel.DistributedDataParallel(module, find_unused_parameters=True)
+
+    def leaders(self, value: float) -> float:
+        """The leading process's value, for all."""
+        shared = torch.tensor(value, dtype=torch.float64)
+        if self.size > 1:
+            distributed.broadcast(shared, src=0)
+        return float(shared)
+
+
+@contextmanager
+def join_team(device: torch.device) -> Iterator[Team]:
+    if not distributed.is_torchelastic_launched():
+        yield Team(device)
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(environ["LOCAL_RANK"]))
+        torch.cuda.set_device(device)
+    distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
