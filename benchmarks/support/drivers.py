@@ -15,7 +15,7 @@ from itok_ros.sensors.frame import Frame
 from itok_ros.sensors.messages import SECOND
 from itok_ros.sensors.options import FROM_BODY
 from itok_ros.sensors.placement import BODY_FROM_OPTICAL
-from itok_ros.sensors.registration import register
+from itok_ros.sensors.registration import register, resample
 
 MAP_FROM_ODOM = rigid(Rotation.from_euler("z", 0.4).as_matrix(), (1.0, -2.0, 0.0))
 _TF_DELAY_NS = SECOND // 20
@@ -112,7 +112,7 @@ def _distorted(
     seen = seen.reshape(*depth.shape, 2)
     return (
         cv2.remap(color, seen, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE),
-        cv2.remap(depth, seen, None, cv2.INTER_NEAREST),
+        resample(depth, *cv2.split(seen)),
     )
 
 

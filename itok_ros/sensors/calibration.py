@@ -12,6 +12,7 @@ from itok_ros.geometry.camera import Camera
 from itok_ros.sensors.frame import Color, Depth
 from itok_ros.sensors.limits import MAX_STREAM_PIXELS, checked_size
 from itok_ros.sensors.messages import Message
+from itok_ros.sensors.registration import resample
 
 _FISHEYE_MODELS = ("equidistant", "fisheye")
 _POLYNOMIAL_MODELS = ("plumb_bob", "rational_polynomial")
@@ -47,10 +48,10 @@ class Calibration:
     def rectify_color(self, color: Color) -> Color:
         if not self.distortion:
             return color
-        return cv2.remap(color, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.remap(color, *self._maps, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
     def rectify_depth(self, depth: Depth) -> Depth:
-        return cv2.remap(depth, *self._maps, cv2.INTER_NEAREST) if self.distortion else depth
+        return resample(depth, *self._maps) if self.distortion else depth
 
     @cached_property
     def source_pixels(self) -> np.ndarray | None:

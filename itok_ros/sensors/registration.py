@@ -26,8 +26,27 @@ def register(depth: Depth, source: Camera, target: Camera, target_from_source: P
     """Has no pin-holes, whatever the two resolutions, and invents no depth across an edge."""
     if source == target and coincide(target_from_source):
         return depth
+    # Footprints make stairs of a slope and spill into holes, so they only say where to measure.
     rough = _splatted(depth, source, target, target_from_source)
-    return _refined(rough, depth, source, target, invert(target_from_source))
+    to_pixels = (source.matrix @ invert(target_from_source)[:3]).astype(np.float32)
+    u, v, z = cv2.split(cv2.transform(target.rays() * rough[..., None], to_pixels))
+    z = np.maximum(z, np.float32(1e-3))
+    ratio = resample(depth, u / z, v / z) / z
+    return np.where((ratio == 0) | (abs(ratio - 1) < _SMOOTH), rough * ratio, rough)
+
+
+def resample(depth: Depth, columns: np.ndarray, rows: np.ndarray) -> Depth:
+    """Depth between pixels: interpolated on a surface, and the nearest pixel's at its edge."""
+
+    def at(image: np.ndarray, method: int) -> np.ndarray:
+        return cv2.remap(image, columns, rows, method)
+
+    known, near = (depth > 0).astype(np.float32), np.ones((3, 3), np.uint8)
+    spread = cv2.dilate(depth, near) - cv2.erode(np.where(depth > 0, depth, np.inf), near)
+    nearest = at(depth, cv2.INTER_NEAREST)
+    smooth = (nearest > 0) & (at(spread, cv2.INTER_NEAREST) < _SMOOTH * nearest)
+    mean = at(depth, cv2.INTER_LINEAR) / at(known, cv2.INTER_LINEAR).clip(1e-6)
+    return np.where(smooth, mean, nearest)
 
 
 def _splatted(depth: Depth, source: Camera, target: Camera, target_from_source: Pose) -> Depth:
@@ -53,21 +72,6 @@ def _splatted(depth: Depth, source: Camera, target: Camera, target_from_source: 
         for column in columns:
             np.minimum.at(nearest.reshape(-1), row * (grid.width + 1) + column, z)
     return resize_nearest(np.nan_to_num(nearest[:-1, :-1], posinf=0), target.size)
-
-
-def _refined(
-    rough: Depth, depth: Depth, source: Camera, target: Camera, source_from_target: Pose
-) -> Depth:
-    """Footprints make stairs of a slope, which would ruin its normals: interpolates instead."""
-    to_pixels = (source.matrix @ source_from_target[:3]).astype(np.float32)
-    u, v, z = cv2.split(cv2.transform(target.rays() * rough[..., None], to_pixels))
-    z = np.maximum(z, np.float32(1e-3))
-    columns, rows = u / z, v / z
-    spread = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    smooth = (spread < _SMOOTH * depth).astype(np.uint8)
-    ratio = cv2.remap(depth, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) / z
-    usable = (cv2.remap(smooth, columns, rows, cv2.INTER_NEAREST) > 0) & (abs(ratio - 1) < _SMOOTH)
-    return np.where(usable, rough * ratio, rough)
 
 
 def _covered(centres: np.ndarray, reach: np.ndarray, length: int) -> list[np.ndarray]:
