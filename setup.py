@@ -36,7 +36,12 @@ setup(
     ],
     extras_require={
         "demo": ["scikit-image>=0.22,<1"],
-        "train": ["mujoco>=3.2,<5", "scikit-image>=0.22,<1", "trimesh>=4,<6"],
+        "train": [
+            "mujoco>=3.2,<5",
+            "scikit-image>=0.22,<1",
+            "torchmetrics>=1.4,<2",
+            "trimesh>=4,<6",
+        ],
         # Rerun changes its API, and its settings, in minor releases.
         "view": ["rerun-sdk>=0.47,<0.48"],
         "gsplat": ["gsplat>=1.5,<2"],

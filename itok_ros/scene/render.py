@@ -47,12 +47,18 @@ class Rendering:
 
 @torch.no_grad()
 def render(
-    scene: TokenScene, camera: Camera, world_from_camera: Pose, device: torch.device | str = "cpu"
+    scene: TokenScene,
+    camera: Camera,
+    world_from_camera: Pose,
+    device: torch.device | str = "cpu",
+    rasterizer: Rasterizer | None = None,
 ) -> Rendering:
     optics = Optics(camera, checked_pose(world_from_camera))
     gaussians = scene.gaussians.apply(lambda values: values.to(device))
     appearance = _appearance_channels(gaussians, optics)
-    labels, image = _strongest(gaussians, scene.labels, scene.group_count, optics, appearance)
+    labels, image = _strongest(
+        gaussians, scene.labels, scene.group_count, optics, appearance, rasterizer
+    )
     color, depth, coverage = _split_appearance(image.cpu())
     return Rendering(
         (color.clamp(0, 1) * 255).round().byte().numpy(),
@@ -77,14 +83,22 @@ def rasterize(
     return rasterizer(flat, channels.flatten(0, 1), optics)
 
 
-def appearance_image(gaussians: Gaussians, optics: Optics) -> tuple[Tensor, Tensor, Tensor]:
+def appearance_image(
+    gaussians: Gaussians, optics: Optics, rasterizer: Rasterizer | None = None
+) -> tuple[Tensor, Tensor, Tensor]:
     """Unclamped colour, expected depth and coverage, with gradients."""
-    return _split_appearance(rasterize(gaussians, _appearance_channels(gaussians, optics), optics))
+    channels = _appearance_channels(gaussians, optics)
+    return _split_appearance(rasterize(gaussians, channels, optics, rasterizer))
 
 
-def soft_masks(gaussians: Gaussians, assignment: Assignment, optics: Optics) -> Image:
+def soft_masks(
+    gaussians: Gaussians,
+    assignment: Assignment,
+    optics: Optics,
+    rasterizer: Rasterizer | None = None,
+) -> Image:
     """Each pixel's share of every group, with gradients. What nothing covers is void."""
-    groups = rasterize(gaussians, assignment[:, None], optics)[..., :-1]
+    groups = rasterize(gaussians, assignment[:, None], optics, rasterizer)[..., :-1]
     return torch.cat([groups, (1 - groups.sum(dim=-1, keepdim=True)).clamp(min=0)], dim=-1)
 
 
@@ -101,7 +115,11 @@ def label_image(
 
 
 def feature_image(
-    gaussians: Gaussians, assignment: Assignment, meaning: Meaning, optics: Optics
+    gaussians: Gaussians,
+    assignment: Assignment,
+    meaning: Meaning,
+    optics: Optics,
+    rasterizer: Rasterizer | None = None,
 ) -> tuple[Image, Int[Tensor, "height width"]]:
     """Each pixel's feature, and the group behind it. As in the paper, void takes no part."""
     groups, dim = meaning.embeddings.shape
@@ -109,7 +127,7 @@ def feature_image(
         raise ItokError("the scene has no objects, and so no features")
     _check_size(optics.camera, dim)
     labels = assignment[:, :-1].argmax(dim=1)
-    winners, codes = _strongest(gaussians, labels, None, optics, meaning.codes[:, None])
+    winners, codes = _strongest(gaussians, labels, None, optics, meaning.codes[:, None], rasterizer)
     return meaning.embeddings.to(codes)[winners] + codes @ meaning.basis.to(codes), winners
 
 

@@ -25,6 +25,8 @@ TILE = 8
 SLAB = 32
 STEP_PAIRS = 4096
 """Pairs of a tile and a Gaussian in one step, few enough to stay in a processor's cache."""
+GPU_STEP_PAIRS = 1 << 18
+"""The same on a GPU, where it is the number of steps that costs."""
 LISTED_PAIRS = 1 << 20
 """Pairs listed at once, which bounds memory however large the Gaussians are."""
 
@@ -120,6 +122,7 @@ def _pairs(
 class _Canvas:
     def __init__(self, splats: Tensor, channels: Tensor, across: int, down: int) -> None:
         self.splats, self.channels = splats, channels
+        self.step_pairs = STEP_PAIRS if splats.is_cpu else GPU_STEP_PAIRS
         # The sum over nothing keeps an empty picture attached to the graph.
         nothing = splats[:0].sum() + channels[:0].sum()
         self.image = channels.new_zeros(across * down, TILE**2, channels.shape[1]) + nothing
@@ -137,7 +140,7 @@ class _Canvas:
             active, starts, ends = active[going], starts[going], ends[going]
             if not len(active):
                 return
-            slab = min(max(SLAB, STEP_PAIRS // len(active)), int((ends - starts).max()))
+            slab = min(max(SLAB, self.step_pairs // len(active)), int((ends - starts).max()))
             places = starts[:, None] + torch.arange(slab, device=starts.device)
             real = places < ends[:, None]
             self._draw_slab(active, owners[places.clamp(max=len(owners) - 1)], real)
@@ -153,7 +156,7 @@ class _Canvas:
         constant = torch.where(real, log_opacities - (along_x * x + along_y * y) / 2, -torch.inf)
         quadratics = torch.stack([xx, xy, yy, along_x, along_y, constant.clamp(min=-1e30)], dim=1)
         parts = quadratics, functional.embedding(owners, self.channels), self.transmittance[tiles]
-        step = STEP_PAIRS // owners.shape[1] if tiles.is_cpu else 64 * STEP_PAIRS // SLAB
+        step = self.step_pairs // owners.shape[1]
         steps = zip(*(part.split(step) for part in parts), strict=True)
         added, left = zip(*(self._composite(*values) for values in steps), strict=True)
         self.image.index_add_(0, tiles, torch.cat(added))

@@ -1,0 +1,33 @@
+"""LPIPS: torchmetrics' network and linear layers, on torchvision's VGG16 weights from the hub."""
+
+from jaxtyping import Float
+from safetensors import safe_open
+from torch import Tensor, nn
+
+from itok_ros.errors import ItokError
+from itok_ros.hub import model_folder
+
+REPOSITORY, WEIGHTS = "timm/vgg16.tv_in1k", "model.safetensors"
+
+Pictures = Float[Tensor, "view height width 3"]
+
+
+class Lpips(nn.Module):
+    """Frozen, and differentiable in its input. The first use downloads 530 MB."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        try:
+            # The public metric class would fetch a pickle of the same weights from elsewhere.
+            from torchmetrics.functional.image.lpips import _NoTrainLpips
+        except ImportError as error:
+            raise ItokError(f"LPIPS needs the `train` extra: {error}") from error
+        self.network = _NoTrainLpips(net="vgg", pnet_rand=True).requires_grad_(False)
+        with safe_open(model_folder(REPOSITORY, [WEIGHTS]) / WEIGHTS, "pt") as stored:
+            for name, parameter in self.network.net.named_parameters():
+                parameter.copy_(stored.get_tensor("features." + name.partition(".")[2]))
+
+    def forward(self, pictures: Pictures, truths: Pictures) -> Float[Tensor, "view"]:
+        """RGB from 0 to 1."""
+        pair = pictures.movedim(-1, 1), truths.movedim(-1, 1)
+        return self.network(*pair, normalize=True).flatten()
