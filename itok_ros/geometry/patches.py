@@ -3,20 +3,28 @@
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
-from torch.nn import functional
+
+FINE = 3
 
 
 def patch_coverage(
-    regions: Int[Tensor, "height width"], count: int, grid: torch.Size
-) -> Float[Tensor, "region patch"]:
+    regions: Int[Tensor, "*view height width"], count: int, grid: torch.Size
+) -> Float[Tensor, "*view region patch"]:
     """The share of each patch, with its bilinear skirt, that each region covers."""
-    # Counting on a grid three times as fine costs far less than shrinking a mask per region.
+    # Counting on a finer grid costs far less than shrinking a mask per region.
     rows, columns = (
-        torch.arange(side, device=regions.device) * 3 * patches // side
-        for side, patches in zip(regions.shape, grid, strict=True)
+        torch.arange(side, device=regions.device) * FINE * patches // side
+        for side, patches in zip(regions.shape[-2:], grid, strict=True)
     )
-    fine = (regions * 3 * grid[0] + rows[:, None]) * 3 * grid[1] + columns
-    counts = fine.flatten().bincount(minlength=count * 9 * grid.numel()).float()
-    counts = counts.view(1, count, 3 * grid[0], 3 * grid[1])
-    shrunk = functional.interpolate(counts, grid, mode="bilinear", antialias=True)[0].flatten(1)
-    return shrunk * (9 * grid.numel() / regions.numel())
+    fine = ((regions * FINE * grid[0] + rows[:, None]) * FINE * grid[1] + columns).flatten(-2)
+    counts = torch.zeros(*fine.shape[:-1], count * FINE**2 * grid.numel(), device=fine.device)
+    counts.scatter_add_(-1, fine, counts.new_ones(()).expand_as(fine))
+    counts = counts.unflatten(-1, (count, FINE * grid[0], FINE * grid[1]))
+    down, across = (_skirts(patches, fine.device) for patches in grid)
+    return (down @ (counts @ across.T)).flatten(-2) * (FINE**2 * grid.numel() / fine.shape[-1])
+
+
+def _skirts(patches: int, device: torch.device) -> Float[Tensor, "patch fine"]:
+    places = (torch.arange(FINE * patches, device=device) + 0.5) / FINE - 0.5
+    weights = (1 - (places - torch.arange(patches, device=device)[:, None]).abs()).relu()
+    return weights / weights.sum(dim=1, keepdim=True)

@@ -1,57 +1,69 @@
-"""Dense geometry from a depth image, on any torch device."""
+"""Dense geometry from depth images, on any torch device."""
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional
 
-from itok_ros.geometry.camera import Camera
+Planes = Float[Tensor, "*view height width"]
+Vectors = Float[Tensor, "*view height width 3"]
 
-Plane = Float[Tensor, "height width"]
+
+def pixel_rays(intrinsics: Float[Tensor, "view 4"], height: int, width: int) -> Vectors:
+    """Each pixel's point at depth 1, from fx, fy, cx, cy."""
+    fx, fy, cx, cy = intrinsics.T[..., None, None]
+    across = (torch.arange(width, device=fx.device) - cx) / fx
+    down = (torch.arange(height, device=fx.device)[:, None] - cy) / fy
+    return torch.stack(torch.broadcast_tensors(across, down, torch.ones_like(fx)), dim=-1)
 
 
-def close_pinholes(depth: Plane) -> Plane:
+def close_pinholes(depth: Planes) -> Planes:
     """Fills the gaps of a pixel or two that registration leaves in smooth surfaces."""
-    image = depth[None]
-    known = (image > 0).float()
-    farthest = functional.max_pool2d(image, 3, 1, 1)
-    mean = functional.avg_pool2d(image, 3, 1, 1) / functional.avg_pool2d(known, 3, 1, 1).clamp(1e-6)
-    enclosed = functional.max_pool2d((farthest == 0).float(), 3, 1, 1) == 0
-    return torch.where((image == 0) & enclosed & (farthest < 1.04 * mean), mean, image)[0]
+    farthest = _around(depth).amax(dim=0)
+    mean = _around(depth).sum(dim=0) / (_around(depth) > 0).sum(dim=0).clamp(min=1)
+    enclosed = ~_around(farthest == 0).any(dim=0)
+    return torch.where((depth == 0) & enclosed & (farthest < 1.04 * mean), mean, depth)
 
 
-def fill_holes(depth: Plane) -> Plane:
+def fill_holes(depth: Planes) -> Planes:
     """A guess for every pixel of 0. Narrow holes are mostly shadows, so they take the far side."""
-    filled = depth[None, None]
     for _ in range(2):
-        filled = torch.where(filled > 0, filled, functional.max_pool2d(filled, 3, 1, 1))
-    return _spread(filled)[0, 0]
+        depth = torch.where(depth > 0, depth, _around(depth).amax(dim=0))
+    return _spread(depth.reshape(-1, 1, *depth.shape[-2:])).view_as(depth)
 
 
-def _spread(image: Tensor) -> Tensor:
-    if image.numel() == 1:
-        return torch.where(image > 0, image, 1.0)
-    half = (image.shape[2] + 1) // 2, (image.shape[3] + 1) // 2
-    known = functional.adaptive_avg_pool2d((image > 0).float(), half)
-    coarse = _spread(functional.adaptive_avg_pool2d(image, half) / known.clamp(min=1e-6))
-    guess = functional.interpolate(coarse, image.shape[2:], mode="bilinear")
-    return torch.where(image > 0, image, guess)
+def _around(image: Planes) -> Float[Tensor, "9 *view height width"]:
+    """Each pixel's 3x3 neighbourhood. On a CPU this is several times as fast as pooling."""
+    padded, (height, width) = functional.pad(image, (1, 1, 1, 1)), image.shape[-2:]
+    shifts = [(row, column) for row in range(3) for column in range(3)]
+    return torch.stack([padded[..., r : r + height, c : c + width] for r, c in shifts])
 
 
-def surface_normals(depth: Plane, rays: Tensor, camera: Camera) -> Float[Tensor, "height width 3"]:
+def _spread(images: Float[Tensor, "view 1 height width"]) -> Tensor:
+    if images[0].numel() == 1:
+        return torch.where(images > 0, images, 1.0)
+    size = images.shape[2:]
+    both = torch.cat([images, images.sign()], dim=1)
+    sums, known = functional.avg_pool2d(both, 2, ceil_mode=True).chunk(2, dim=1)
+    guess = functional.interpolate(_spread(sums / known.clamp(min=1e-6)), size, mode="bilinear")
+    return torch.where(images > 0, images, guess)
+
+
+def surface_normals(depth: Planes, rays: Vectors, camera: object = None) -> Vectors:
     """Unit vectors that face the camera, and zero where there is no depth."""
     # Inverse depth is linear across a plane, so its slopes can be averaged.
-    inverse = torch.where(depth > 0, 1 / depth, 0.0)
-    across, down = camera.fx * _slope(inverse), camera.fy * _slope(inverse.T).T
+    inverse, pixel = torch.where(depth > 0, 1 / depth, 0.0), rays[..., 1, 1, :] - rays[..., 0, 0, :]
+    across = _slope(inverse) / pixel[..., 0, None, None]
+    down = _slope(inverse.mT).mT / pixel[..., 1, None, None]
     along = inverse - across * rays[..., 0] - down * rays[..., 1]
-    normals = functional.normalize(torch.stack([across, down, along], dim=-1), dim=-1)
-    return -normals * (depth > 0)[..., None]
+    scale = -depth.sign() * (across.square() + down.square() + along.square() + 1e-24).rsqrt()
+    return torch.stack([across * scale, down * scale, along * scale], dim=-1)
 
 
-def _slope(inverse: Plane) -> Plane:
+def _slope(inverse: Planes) -> Planes:
     """The mean step to the right around each pixel, leaving out jumps between surfaces."""
-    steps, nearer = inverse.diff(), torch.minimum(inverse[:, 1:], inverse[:, :-1])
+    steps, nearer = inverse.diff(), torch.minimum(inverse[..., 1:], inverse[..., :-1])
     smooth = (nearer > 0) & (steps.abs() < 0.025 * nearer + 0.005)
     sums = functional.pad(torch.stack([steps * smooth, smooth.float()]), (2, 2, 2, 2))
-    sums = sums.unfold(1, 5, 1).sum(-1).unfold(2, 4, 1).sum(-1)
+    sums = sums.unfold(-2, 5, 1).sum(-1).unfold(-1, 4, 1).sum(-1)
     return sums[0] / sums[1].clamp(min=1)

@@ -4,22 +4,22 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-Tokens = Float[Tensor, "token width"]
-Bias = Float[Tensor, "#head #query key"]
+Tokens = Float[Tensor, "*view token width"]
+Bias = Float[Tensor, "*view #head #query key"]
 Route = tuple[Float[Tensor, "1 head query channel"], Float[Tensor, "1 head key channel"]]
 """Queries and keys, from which `attend` repeats an attention on other values."""
 
 
-def split_heads(tokens: Tokens, heads: int) -> Float[Tensor, "1 head token channel"]:
-    # torch's fused kernels want a batch axis.
-    return tokens.unflatten(-1, (heads, -1)).transpose(0, 1)[None]
+def split_heads(tokens: Tokens, heads: int) -> Float[Tensor, "view head token channel"]:
+    # torch's fused kernels want a batch axis, even for one.
+    return tokens.reshape(-1, tokens.shape[-2], heads, tokens.shape[-1] // heads).transpose(1, 2)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Bias | None = None) -> Tokens:
     """Attention on split heads, merged again. `bias` is added to the logits."""
-    mask = None if bias is None else bias[None].to(queries.dtype)
+    mask = None if bias is None else bias.reshape(-1, *bias.shape[-3:]).to(queries.dtype)
     mixed = functional.scaled_dot_product_attention(queries, keys, values, attn_mask=mask)
-    return mixed[0].transpose(0, 1).flatten(1)
+    return mixed.transpose(1, 2).flatten(2).squeeze(0)
 
 
 class Attention(nn.Module):

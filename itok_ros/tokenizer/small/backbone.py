@@ -3,15 +3,15 @@
 import math
 from pathlib import Path
 
-import cv2
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Shaped
 from torch import Tensor
+from torch.nn import functional
 from transformers import Dinov2Model
 from transformers.utils.logging import disable_progress_bar
 
+from itok_ros.acceleration import fast_dtype
 from itok_ros.hub import model_folder
-from itok_ros.sensors.frame import Color
 
 REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -33,14 +33,19 @@ def size_with_area(width: int, height: int, area: int) -> tuple[int, int]:
 class Backbone:
     def __init__(self, device: torch.device) -> None:
         disable_progress_bar()
-        self._device = device
+        self._dtype = fast_dtype(device)
         self._model = Dinov2Model.from_pretrained(download()).to(device).eval()
         self._mean, self._deviation = torch.tensor([MEAN, DEVIATION], device=device) * 255
 
     @torch.no_grad()
-    def __call__(self, color: Color) -> Float[Tensor, "rows columns feature"]:
-        columns, rows = size_with_area(color.shape[1], color.shape[0], PATCHES)
-        resized = cv2.resize(color, (columns * PATCH, rows * PATCH), interpolation=cv2.INTER_AREA)
-        image = (torch.from_numpy(resized).to(self._device) - self._mean) / self._deviation
-        tokens = self._model(image.permute(2, 0, 1)[None]).last_hidden_state
-        return tokens[0, 1:].unflatten(0, (rows, columns))
+    def __call__(
+        self, colors: Shaped[Tensor, "view height width 3"]
+    ) -> Float[Tensor, "view rows columns feature"]:
+        """From RGB that runs from 0 to 255."""
+        columns, rows = size_with_area(colors.shape[2], colors.shape[1], PATCHES)
+        images = ((colors - self._mean) / self._deviation).movedim(3, 1)
+        size = rows * PATCH, columns * PATCH
+        images = functional.interpolate(images, size, mode="bilinear", antialias=True)
+        with torch.autocast("cuda", self._dtype, enabled=self._dtype != torch.float32):
+            tokens = self._model(images).last_hidden_state
+        return tokens[:, 1:].float().unflatten(1, (rows, columns))

@@ -6,18 +6,22 @@ from torch import Tensor, nn
 
 from itok_ros.tokenizer.assignment import assign, cosine_logits
 from itok_ros.tokenizer.attention import DecoderLayer
-from itok_ros.tokenizer.small.anchor_decoder import HEADS, WIDTH, mlp
+from itok_ros.tokenizer.small.anchor_decoder import mlp
 from itok_ros.tokenizer.small.seeds import Seeds
+from itok_ros.tokenizer.small.shape import Shape
+
+NEVER = -1e4
 
 
 class GroupDecoder(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.start = mlp(WIDTH + 4, WIDTH, WIDTH)
-        self.layers = nn.ModuleList(DecoderLayer(WIDTH, HEADS, 2) for _ in range(2))
-        self.anchor_key = nn.Linear(WIDTH, 32)
-        self.group_key = nn.Linear(WIDTH, 32)
-        self.standing = nn.Sequential(nn.LayerNorm(WIDTH), nn.Linear(WIDTH, 2))
+        width = shape.width
+        self.start = mlp(width + 4, width, width)
+        self.layers = nn.ModuleList(DecoderLayer(width, shape.heads, 2) for _ in range(2))
+        self.anchor_key = nn.Linear(width, 32)
+        self.group_key = nn.Linear(width, 32)
+        self.standing = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2))
         self.log_scale = nn.Parameter(torch.zeros(()))
         self.correct = mlp(9, 24, 1)
         for parameter in self.correct[-1].parameters():
@@ -27,6 +31,7 @@ class GroupDecoder(nn.Module):
         self, tokens: Tensor, points: Float[Tensor, "anchor 3"], weights: Tensor, seeds: Seeds
     ) -> Float[Tensor, "anchor group+1"]:
         masks, carried = seeds.masks, seeds.carried
+        padding = NEVER * (masks.sum(dim=0) == 0)
         claims = (masks.square() * weights[:, None]).T + 1e-8
         mass = claims.sum(dim=1, keepdim=True)
         members = claims / mass
@@ -38,7 +43,7 @@ class GroupDecoder(nn.Module):
 
         claimed = masks.sum(dim=1, keepdim=True)
         attention = (masks + carried + 1e-4).log().T[None]
-        rivalry = (members @ (masks + carried) + 1e-3).log()[None]
+        rivalry = (members @ (masks + carried) + 1e-3).log()[None] + padding
         for layer in self.layers:
             groups = layer(groups, tokens, cross_bias=attention, self_bias=rivalry)
 
@@ -54,4 +59,4 @@ class GroupDecoder(nn.Module):
             *self.standing(groups).T,
         ]
         correction = self.correct(torch.stack(torch.broadcast_tensors(*evidence), dim=-1))
-        return assign(1.5 * prior + 1 + 3 * correction[..., 0])
+        return assign(1.5 * prior + 1 + 3 * correction[..., 0] + padding)

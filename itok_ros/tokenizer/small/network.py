@@ -1,4 +1,4 @@
-"""The trained part of the small model, and its file."""
+"""The trained decoders of the small model, and their file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from jaxtyping import Float
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_model, save
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from itok_ros.errors import ItokError
@@ -17,10 +17,10 @@ from itok_ros.tokenizer.small.cells import Cells
 from itok_ros.tokenizer.small.group_decoder import GroupDecoder
 from itok_ros.tokenizer.small.links import link_views
 from itok_ros.tokenizer.small.seeds import find_seeds
+from itok_ros.tokenizer.small.shape import FORMAT, SHAPES
 
 WEIGHTS_NAME = "small.safetensors"
 SHIPPED_ROOT = Path(__file__).parent
-FORMAT = "itok-small-1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,45 +30,52 @@ class DecodedView:
     proposals: Float[Tensor, "anchor anchor"]
 
 
-def cell_weights(cells: Cells) -> Float[Tensor, "anchor"]:
+def cell_weights(area: Tensor) -> Tensor:
     """Between counting cells and counting pixels, so that detail matters but slivers do not."""
-    return cells.area.sqrt() / 12
+    return area.sqrt() / 12
 
 
 class SmallNetwork(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, format: str = FORMAT) -> None:
         super().__init__()
-        self.anchors = AnchorDecoder()
-        self.groups = GroupDecoder()
+        self.format = format
+        self.anchors = AnchorDecoder(SHAPES[format])
+        self.groups = GroupDecoder(SHAPES[format])
 
     @torch.no_grad()
-    def decoded(self, cells: Cells, anchors: Anchors) -> DecodedView:
-        return DecodedView(cells, anchors.tokens.detach(), self.anchors.propose(anchors).sigmoid())
+    def decoded(self, cells: Cells, anchors: Anchors) -> list[DecodedView]:
+        tokens, proposals = anchors.tokens.detach(), self.anchors.propose(anchors).sigmoid()
+        return [DecodedView(cells[n], tokens[n], proposals[n]) for n in range(len(tokens))]
 
+    @torch.autocast("cuda", enabled=False)
     def group(
         self, views: Sequence[DecodedView], poses: Float[Tensor, "view 4 4"]
     ) -> Float[Tensor, "anchor group+1"]:
         """The assignment of all views' anchors, in order."""
         cells = [view.cells for view in views]
-        weights = [cell_weights(one) for one in cells]
-        seeds = find_seeds([view.proposals for view in views], weights, link_views(cells, poses))
-        points = [c.points @ at[:3, :3].T + at[:3, 3] for c, at in zip(cells, poses, strict=True)]
+        weights = cell_weights(torch.stack([one.area for one in cells]))
+        proposals = torch.stack([view.proposals for view in views])
+        seeds = find_seeds(proposals, weights, link_views(cells, poses))
+        points = torch.stack([one.points for one in cells])
+        points = points @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
         tokens = torch.cat([view.tokens for view in views])
-        return self.groups(tokens, torch.cat(points), torch.cat(weights), seeds)
+        return self.groups(tokens, points.flatten(0, 1), weights.flatten(), seeds)
 
     def save(self, root: Path) -> None:
+        halves = {name: tensor.half() for name, tensor in self.state_dict().items()}
         with replacing(root / WEIGHTS_NAME) as draft:
-            draft.write_bytes(save(self.state_dict(), {"format": FORMAT}))
+            draft.write_bytes(save(halves, {"format": self.format}))
 
     @classmethod
     def load(cls, root: Path) -> "SmallNetwork":
-        path, network = root / WEIGHTS_NAME, cls()
+        path = root / WEIGHTS_NAME
         try:
             with safe_open(path, "pt") as stored:
                 found = (stored.metadata() or {}).get("format")
-            if found != FORMAT:
-                raise ItokError(f"{path} has format {found!r}; this release reads {FORMAT!r}")
-            load_model(network, path)
+            if found not in SHAPES:
+                raise ItokError(f"{path} has format {found!r}; this release reads {list(SHAPES)}")
+            network = cls(found)
+            network.load_state_dict(load_file(path))
         except (SafetensorError, RuntimeError, OSError) as error:
             raise ItokError(f"cannot read the weights in {path}: {error}") from error
         return network

@@ -11,48 +11,58 @@ from itok_ros.tokenizer.small.cells import TRAITS, Cells
 ANCHOR_INPUTS = TRAITS + 13
 RELATIONS = 14
 
-Up = Float[Tensor, "3"]
+Up = Float[Tensor, "view 3"]
 """Against gravity, in the camera's frame; zero if unknown."""
 
 
-def anchor_inputs(cells: Cells, up: Up) -> Float[Tensor, "anchor input"]:
-    depth, height = cells.points[:, 2], cells.points @ up
-    scalars = [
+@torch.autocast("cuda", enabled=False)
+def anchor_inputs(cells: Cells, up: Up) -> Float[Tensor, "view anchor input"]:
+    depth, height = cells.points[..., 2:], cells.points @ up[..., None]
+    inputs = [
+        cells.traits,
+        3 * cells.lab[..., :1] - 1.5,
+        3 * cells.lab[..., 1:],
+        cells.normals,
         depth.log(),
-        (depth / depth.median()).log(),
-        cells.area.log() / 2 - 2,
-        (cells.normals * functional.normalize(cells.points, dim=1)).sum(dim=1),
-        cells.normals @ up,
-        torch.asinh(3 * (height - height.median())),
-        up.square().sum().expand_as(depth),
+        (depth / depth.median(dim=1, keepdim=True).values).log(),
+        cells.area.log()[..., None] / 2 - 2,
+        (cells.normals * functional.normalize(cells.points, dim=2)).sum(dim=2, keepdim=True),
+        cells.normals @ up[..., None],
+        torch.asinh(3 * (height - height.median(dim=1, keepdim=True).values)),
+        up.square().sum(dim=1)[:, None, None].expand_as(depth),
     ]
-    colour = 3 * (cells.lab - cells.lab.new_tensor([0.5, 0, 0]))
-    return torch.cat([cells.traits, colour, cells.normals, torch.stack(scalars, dim=1)], dim=1)
+    return torch.cat(inputs, dim=2)
 
 
-def pair_relations(cells: Cells, up: Up) -> Float[Tensor, "relation anchor anchor"]:
-    points, normals, lab = cells.points, functional.normalize(cells.normals, dim=1), cells.lab
-    distance, depth, height = torch.cdist(points, points), points[:, 2], points @ up
-    over_plane = normals @ points.T - (normals * points).sum(dim=1, keepdim=True)
-    tolerance = 0.003 + 0.003 * depth[:, None] * depth + 0.02 * distance
-    off_plane = torch.asinh(over_plane / tolerance) / 2
-    rays = points[:, :2] / points[:, 2:]
-    features = functional.normalize(cells.features, dim=1)
-    distinct = functional.normalize(features - features.mean(dim=0), dim=1)
+@torch.autocast("cuda", enabled=False)
+def context_nearness(cells: Cells) -> Float[Tensor, "view 1 anchor token"]:
+    return (-6 * torch.cdist(cells.points, cells.context_points) / cells.points[..., 2:])[:, None]
+
+
+@torch.autocast("cuda", enabled=False)
+def pair_relations(cells: Cells, up: Up) -> Float[Tensor, "view relation anchor anchor"]:
+    points, normals, lab = cells.points, functional.normalize(cells.normals, dim=2), cells.lab
+    distance, depth, height = torch.cdist(points, points), points[..., 2:], points @ up[..., None]
+    over_plane = normals @ points.mT - (normals * points).sum(dim=2, keepdim=True)
+    tolerance = 0.003 + 0.003 * depth * depth.mT + 0.02 * distance
+    off_plane, rise = torch.asinh(over_plane / tolerance) / 2, height.mT - height
+    rays = points[..., :2] / depth
+    features = functional.normalize(cells.features, dim=2)
+    distinct = functional.normalize(features - features.mean(dim=1, keepdim=True), dim=2)
     relations = [
         (distance + 0.02).log() + 1,
         (torch.cdist(rays, rays) + 0.02).log() + 1.5,
-        normals @ normals.T,
+        normals @ normals.mT,
         off_plane,
-        off_plane.T,
-        off_plane.abs() + off_plane.T.abs() - 2,
-        (over_plane + over_plane.T) / (distance + 0.01),
-        torch.asinh(10 * (lab[:, :1] - lab[:, 0]).abs()) - 1,
-        torch.asinh(20 * torch.cdist(lab[:, 1:], lab[:, 1:])) - 1,
-        4 * features @ features.T - 2,
-        3 * distinct @ distinct.T,
-        torch.asinh(10 * (height - height[:, None])) / 2,
-        (height - height[:, None]).abs() / (distance + 0.01),
-        torch.asinh(8 * (depth.log() - depth.log()[:, None])) / 2,
+        off_plane.mT,
+        off_plane.abs() + off_plane.mT.abs() - 2,
+        (over_plane + over_plane.mT) / (distance + 0.01),
+        torch.asinh(10 * (lab[..., :1] - lab[..., :1].mT).abs()) - 1,
+        torch.asinh(20 * torch.cdist(lab[..., 1:], lab[..., 1:])) - 1,
+        4 * features @ features.mT - 2,
+        3 * distinct @ distinct.mT,
+        torch.asinh(10 * rise) / 2,
+        rise.abs() / (distance + 0.01),
+        torch.asinh(8 * (depth.log().mT - depth.log())) / 2,
     ]
-    return torch.stack(relations)
+    return torch.stack(relations, dim=1)

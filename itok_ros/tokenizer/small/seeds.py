@@ -1,95 +1,97 @@
-"""From every anchor's proposed mask to a few seeds, each one object across the batch's views."""
+"""From every anchor's proposed mask to a few seeds, each one object across the batch's views.
 
-from collections.abc import Sequence
+Both greedy searches run as a fixed number of parallel rounds, so a GPU is never waited for.
+"""
+
 from dataclasses import dataclass
 
-import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
 
+from itok_ros.tokenizer.small.indexing import rows_at
 from itok_ros.tokenizer.small.links import Links
 
-Proposals = Float[Tensor, "anchor anchor"]
-Masks = Float[Tensor, "anchor seed"]
+Proposals = Float[Tensor, "view anchor anchor"]
+ViewMasks = Float[Tensor, "view anchor mask"]
+Weights = Float[Tensor, "view anchor"]
 
+MASKS_A_VIEW = 96
+CHOOSING_ROUNDS = 6
 SAME_OBJECT_OVERLAP = 0.45
 
 
 @dataclass(frozen=True, eq=False)
 class Seeds:
-    """Anchors are those of all views, in order."""
+    """Anchors are those of all views, in order. Seeds with an empty mask are padding."""
 
-    masks: Masks
-    carried: Masks
+    masks: Float[Tensor, "anchor seed"]
+    carried: Float[Tensor, "anchor seed"]
     """What the other views' masks say of each anchor's surface."""
     witnesses: Float[Tensor, "anchor"]
     """How many other views see that surface."""
 
 
-def find_seeds(proposals: Sequence[Proposals], weights: Sequence[Tensor], links: Links) -> Seeds:
-    views = range(len(proposals))
-    masks = [_distinct(_consensus(view, proposals, links), weights[view]) for view in views]
-    members = _join(masks, weights, links).split([mask.shape[1] for mask in masks])
-    masks = [(mask @ member).clamp(max=1) for mask, member in zip(masks, members, strict=True)]
-    carried = [torch.zeros_like(mask) for mask in masks]
-    witnesses = [torch.zeros_like(weight) for weight in weights]
-    for (view, other), link in links.items():
-        carried[view] += link @ masks[other]
-        witnesses[view] += link.sum(dim=1)
-    seen = torch.cat(witnesses)
-    return Seeds(torch.cat(masks), torch.cat(carried) / (seen[:, None] + 0.1), seen)
+def find_seeds(proposals: Proposals, weights: Weights, links: Links) -> Seeds:
+    masks = _distinct(_consensus(proposals, links), weights)
+    seed_of = _join(masks, weights, links)
+    sizes = (weights[:, None] @ masks).flatten()
+    sizes = torch.zeros_like(sizes).index_add_(0, seed_of.flatten(), sizes)
+    # Only a GPU gains from a fixed number.
+    count = (len(masks) + 2) * MASKS_A_VIEW // 3 if masks.is_cuda else int(sizes.count_nonzero())
+    masks = (masks @ (seed_of[..., None] == sizes.topk(count).indices).float()).clamp(max=1)
+    carried, witnesses = (links @ masks).sum(dim=1), links.sum(dim=(1, 3)).flatten()
+    return Seeds(masks.flatten(0, 1), carried.flatten(0, 1) / (witnesses[:, None] + 0.1), witnesses)
 
 
-def _consensus(view: int, proposals: Sequence[Proposals], links: Links) -> Proposals:
+def _consensus(proposals: Proposals, links: Links) -> Proposals:
     """Averages each pair's probability over all the views that see both."""
-    total, votes = proposals[view].clone(), torch.ones_like(proposals[view])
-    for other in (b for a, b in links if a == view):
-        link = links[view, other]
-        total += link @ proposals[other] @ link.T
-        votes += link.sum(dim=1).outer(link.sum(dim=1))
-    return (total + total.T) / (2 * votes)
+    total, seen = proposals + (links @ proposals @ links.mT).sum(dim=1), links.sum(dim=3)
+    return (total + total.mT) / (2 + 2 * seen.mT @ seen)
 
 
-def _distinct(proposals: Proposals, weights: Tensor) -> Masks:
-    """The most self-consistent proposals that do not overlap."""
-    inside = (proposals > 0.5).float().fill_diagonal_(1) * weights
-    sizes = inside.sum(dim=1)
-    shared = inside @ proposals
-    agreement = shared / (sizes[:, None] + weights @ proposals - shared)
-    order = ((agreement * inside).sum(dim=1) / sizes).argsort(descending=True, stable=True)
-    shares = (inside / sizes[:, None]).cpu().numpy()
-    chosen, free = [], np.ones(len(shares), np.float32)
-    for anchor in order.tolist():
-        if free[anchor] and shares[anchor] @ free > 0.5:
-            chosen.append(shares[anchor] * free)
-            free[shares[anchor] > 0] = 0
-    voters = functional.normalize(torch.from_numpy(np.stack(chosen)).to(proposals), p=1, dim=1)
-    return (voters @ proposals).T
+def _distinct(proposals: Proposals, weights: Weights) -> ViewMasks:
+    """The most self-consistent proposals that do not overlap, the largest first."""
+    members = (proposals > 0.5).float()
+    members.diagonal(dim1=1, dim2=2).fill_(1)
+    inside = members * weights[:, None]
+    sizes, shared = inside.sum(dim=2, keepdim=True), inside @ proposals
+    agreement = shared / (sizes + weights[:, None] @ proposals - shared)
+    shares = inside / sizes
+    rank = (agreement * shares).sum(dim=2, keepdim=True).argsort(dim=1, stable=True).argsort(dim=1)
+    yields_to = ((shares @ members + members > 0.2) & (rank < rank.mT)).float()
+    free, voters = torch.ones_like(sizes), torch.zeros_like(shares)
+    for _ in range(CHOOSING_ROUNDS):
+        eligible = free * (shares @ free > 0.5)
+        chosen = eligible * (yields_to @ eligible == 0)
+        voters.baddbmm_(chosen, free.mT)
+        free = free * (members @ chosen == 0)
+    voters *= inside
+    largest = voters.sum(dim=2).topk(MASKS_A_VIEW).indices
+    return (functional.normalize(rows_at(voters, largest), p=1, dim=2) @ proposals).mT
 
 
-def _join(masks: Sequence[Masks], weights: Sequence[Tensor], links: Links) -> Tensor:
-    """One-hot rows that say which seed each view's masks belong to."""
-    hard = [functional.one_hot(mask.argmax(dim=1), mask.shape[1]).float() for mask in masks]
-    view_of = np.repeat(np.arange(len(masks)), [mask.shape[1] for mask in masks])
-    shared = np.zeros((len(view_of), len(view_of)))
-    for (a, b), link in links.items():
-        landed = (hard[a] * weights[a][:, None]).T @ link @ hard[b]
-        shared[np.ix_(view_of == a, view_of == b)] = landed.cpu().numpy()
-    present = np.eye(len(masks))[view_of]
-    visible = shared @ present
-    shared, seed_of = shared + shared.T, np.arange(len(view_of))
-    while True:
+def _join(masks: ViewMasks, weights: Weights, links: Links) -> Int[Tensor, "view mask"]:
+    """Which seed each mask belongs to. Each round joins the pairs that overlap each other most."""
+    views, count = len(masks), len(masks) * MASKS_A_VIEW
+    hard = torch.zeros_like(masks).scatter_(2, masks.argmax(dim=2, keepdim=True), 1.0)
+    landed = (hard * weights[..., None]).mT[:, None] @ links @ hard
+    visible = landed.sum(dim=3).mT.flatten(0, 1)
+    present = torch.eye(views, device=masks.device).repeat_interleave(MASKS_A_VIEW, dim=0)
+    shared = landed.transpose(1, 2).reshape(count, count)
+    shared = shared + shared.T
+    seed_of = numbers = torch.arange(count, device=masks.device)
+    for _ in range(views + 2):
         # Dice, counted only where a view of one could have seen the other.
-        chances = visible @ present.T
-        overlap = np.triu(shared / (chances + chances.T + 2), 1)
-        kept, merged = np.unravel_index(overlap.argmax(), overlap.shape)
-        if overlap[kept, merged] < SAME_OBJECT_OVERLAP:
-            break
-        for table in (shared, shared.T, visible, present):
-            table[kept] += table[merged]
-            table[merged] = 0
-        present[kept] = present[kept] > 0
-        seed_of[seed_of == merged] = kept
-    return torch.from_numpy(seed_of[:, None] == np.unique(seed_of)).to(masks[0])
+        chances = visible @ present.sign().T
+        overlap, best = (shared / (chances + chances.T + 2)).fill_diagonal_(0).max(dim=1)
+        joins = (best[best] == numbers) & (overlap >= SAME_OBJECT_OVERLAP)
+        kept = torch.where(joins, best.minimum(numbers), numbers)
+        shared, visible, present = (_merged(rows, kept) for rows in (shared, visible, present))
+        shared, seed_of = _merged(shared.T.contiguous(), kept), kept[seed_of]
+    return seed_of.view(views, MASKS_A_VIEW)
+
+
+def _merged(rows: Tensor, kept: Tensor) -> Tensor:
+    return torch.zeros_like(rows).index_add_(0, kept, rows)

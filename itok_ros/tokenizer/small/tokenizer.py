@@ -1,19 +1,21 @@
 """The small model, from frames to a token scene."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
+from torch.nn import functional
 
+from itok_ros.acceleration import download, graphed, upload
 from itok_ros.errors import ItokError
-from itok_ros.scene.edit import compact
 from itok_ros.scene.gaussians import Gaussians
 from itok_ros.scene.token_scene import TokenScene, View
-from itok_ros.sensors.frame import Frame, Ids, resize_nearest
+from itok_ros.sensors.frame import Frame, resize_nearest
 from itok_ros.settings import Vector
 from itok_ros.tokenizer.small.backbone import Backbone
 from itok_ros.tokenizer.small.cells import make_cells, working_frame
@@ -34,49 +36,58 @@ class SmallTokenizer:
         self._network = SmallNetwork.load(root).to(device).eval()
         self._backbone = Backbone(device)
         self._device, self._up = device, np.array(up)
+        self._decode, self._group = graphed(self._decode_view), graphed(self._group_views)
 
-    @torch.no_grad()
     def encode(self, frame: Frame) -> EncodedFrame:
         if frame.depth is None or frame.camera is None:
             missing = "depth" if frame.depth is None else "intrinsics"
-            raise ItokError(
-                f"frame {frame.name} has no {missing}, which the small model needs; "
-                "the paper model works from colour alone"
-            )
+            raise ItokError(f"frame {frame.name} has no {missing}, measured or estimated")
         posed = frame.world_from_camera is not None
         pose = np.eye(4) if frame.world_from_camera is None else frame.world_from_camera
         working = working_frame(frame)
-        cells = make_cells(working, self._backbone(working.color))
-        anchors = self._network.anchors(cells, self._tensor(posed * self._up @ pose[:3, :3]))
-        gaussians = surface_gaussians(cells, self._tensor(working.color), self._tensor(pose))
-        view = self._network.decoded(cells, anchors)
+        assert working.camera and working.depth is not None
+        numbers = working.depth, astuple(working.camera)[2:], posed * self._up @ pose[:3, :3], pose
+        color = upload(working.color, self._device)
+        view, gaussians = self._decode(color, *map(self._tensor, numbers))
         return EncodedFrame(replace(frame, world_from_camera=pose), posed, view, gaussians)
 
-    @torch.no_grad()
     def tokenize(self, batch: Sequence[EncodedFrame]) -> TokenScene:
         if len(batch) > 1 and not all(encoded.posed for encoded in batch):
-            raise ItokError(
-                "the small model needs camera poses to join several views; "
-                "without them, set views to 1 or use the paper model"
-            )
+            raise ItokError("several views can be joined only with poses, measured or estimated")
         poses = np.array([encoded.frame.world_from_camera for encoded in batch])
         poses[:, :3, 3] -= poses[0, :3, 3].copy()  # float32 is coarse far from the origin
-        assignment = self._network.group([encoded.view for encoded in batch], self._tensor(poses))
-        assignment = assignment.cpu()
-        ids = ((assignment.argmax(dim=1) + 1) % assignment.shape[1]).numpy().astype(np.uint16)
-        ends = np.cumsum([len(encoded.view.tokens) for encoded in batch])
-        views = tuple(map(_view, batch, np.split(ids, ends[:-1])))
-        gaussians = Gaussians.concatenate([encoded.gaussians for encoded in batch]).apply(
-            Tensor.cpu
+        grouped = self._group([encoded.view for encoded in batch], self._tensor(poses))
+        gaussians = Gaussians.concatenate([encoded.gaussians for encoded in batch])
+        (assignment, used, ids), anchors, gaussians = download(
+            (grouped, gaussians.means.mean(dim=1), gaussians)
         )
-        return compact(TokenScene(gaussians.means.mean(dim=1), assignment, gaussians, views))
+        views = tuple(map(_view, batch, ids))
+        return TokenScene(anchors, assignment[:, used], gaussians, views)
 
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.tensor(array, device=self._device).float()
+    def _decode_view(
+        self, color: Tensor, depth: Tensor, intrinsics: Tensor, up: Tensor, pose: Tensor
+    ) -> tuple[DecodedView, Gaussians]:
+        cells = make_cells(color[None], depth[None], intrinsics[None], self._backbone(color[None]))
+        (view,) = self._network.decoded(cells, self._network.anchors(cells, up[None]))
+        return view, surface_gaussians(view.cells, color, pose)
+
+    def _group_views(
+        self, views: Sequence[DecodedView], poses: Tensor
+    ) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The assignment, its columns that own an anchor or are void, and each view's ids."""
+        assignment = self._network.group(views, poses)
+        labels = assignment.argmax(dim=1)
+        used = torch.zeros_like(assignment[0], dtype=torch.bool).index_fill_(0, labels, True)
+        used[-1:].fill_(True)
+        ids = (used.cumsum(dim=0) % used.sum())[labels].short().view(len(views), -1)
+        images = [own[view.cells.owner] for own, view in zip(ids, views, strict=True)]
+        return functional.normalize(assignment * used, p=1), used, images
+
+    def _tensor(self, numbers: ArrayLike) -> Tensor:
+        return upload(np.asarray(numbers, np.float32), self._device)
 
 
-def _view(encoded: EncodedFrame, anchor_ids: np.ndarray) -> View:
-    ids: Ids = anchor_ids[encoded.view.cells.owner.cpu().numpy()]
+def _view(encoded: EncodedFrame, ids: Tensor) -> View:
     # Between two ids, the median is a majority vote: it removes specks and stair-steps.
-    smooth = cv2.medianBlur(resize_nearest(cv2.medianBlur(ids, 3), encoded.frame.size), 3)
-    return View(encoded.frame, smooth)
+    smooth = cv2.medianBlur(ids.numpy().view(np.uint16), 3)
+    return View(encoded.frame, cv2.medianBlur(resize_nearest(smooth, encoded.frame.size), 3))
