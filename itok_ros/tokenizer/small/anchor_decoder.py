@@ -31,7 +31,7 @@ class Anchors:
     tokens: Float[Tensor, "view anchor width"]
     relations: Float[Tensor, "view relation anchor anchor"]
     connected: Float[Tensor, "view anchor anchor"]
-    border_logits: Float[Tensor, "layer view anchor neighbour"]
+    border_logits: Float[Tensor, "view layer anchor neighbour"]
     """Whether two cells that touch are on one object, as judged after each layer."""
 
 
@@ -121,7 +121,7 @@ class AnchorDecoder(nn.Module):
                 reach = (connectedness(logits, cells)[:, None] + 0.01).log().to(bias.dtype)
                 bias = bias + self.reach_gain.to(bias.dtype) * reach
         connected = connectedness(logits, cells)
-        return Anchors(self.norm(tokens), relations, connected, torch.stack(border_logits))
+        return Anchors(self.norm(tokens), relations, connected, torch.stack(border_logits, dim=1))
 
     def propose(
         self, anchors: Anchors, rows: Int[Tensor, "view row"] | None = None

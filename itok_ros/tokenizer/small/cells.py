@@ -14,7 +14,7 @@ from itok_ros.sensors.frame import Frame
 from itok_ros.tokenizer.small.backbone import size_with_area
 from itok_ros.tokenizer.small.borders import find_borders
 from itok_ros.tokenizer.small.clustering import ANCHORS, cluster
-from itok_ros.tokenizer.small.indexing import sums_by
+from itok_ros.tokenizer.small.indexing import rows_at, sums_by
 
 SAMPLES = 32
 PIXELS = 320 * 240
@@ -85,9 +85,6 @@ def make_cells(
     surface = torch.cat([log_depth, normals, lab, measured], dim=3)
     neighbours, border_lengths, border_traits = find_borders(owner, surface)
     sample_pixels = _spread_samples(owner, depth > 0)
-    samples = (
-        (points * measured).flatten(1, 2).take_along_dim(sample_pixels.flatten(1)[..., None], 1)
-    )
     coverage = functional.normalize(patch_coverage(owner, ANCHORS, patches.shape[1:3]), p=1, dim=2)
     context = (patches.shape[1] + 1) // 2, (patches.shape[2] + 1) // 2
     return Cells(
@@ -104,7 +101,7 @@ def make_cells(
         border_lengths=border_lengths,
         border_traits=border_traits,
         sample_pixels=sample_pixels,
-        samples=samples.unflatten(1, (ANCHORS, SAMPLES)),
+        samples=rows_at((points * measured).flatten(1, 2), sample_pixels),
         context_features=_pooled(patches, context),
         context_points=_pooled(points[:, ::4, ::4], context),
     )

@@ -34,13 +34,12 @@ class Seeds:
 
 
 def find_seeds(proposals: Proposals, weights: Weights, links: Links) -> Seeds:
-    masks = _distinct(_consensus(proposals, links), weights)
-    seed_of = _join(masks, weights, links)
-    sizes = (weights[:, None] @ masks).flatten()
-    sizes = torch.zeros_like(sizes).index_add_(0, seed_of.flatten(), sizes)
-    # Only a GPU gains from a fixed number.
-    count = (len(masks) + 2) * MASKS_A_VIEW // 3 if masks.is_cuda else int(sizes.count_nonzero())
-    masks = (masks @ (seed_of[..., None] == sizes.topk(count).indices).float()).clamp(max=1)
+    own = _distinct(_consensus(proposals, links), weights)
+    seed_of = _join(own, weights, links)
+    masks = own.new_zeros(*weights.shape, seed_of.numel())
+    masks.scatter_add_(2, seed_of[:, None].expand_as(own), own).clamp_(max=1)
+    if not masks.is_cuda:  # padding costs a CPU more than looking at the values does
+        masks = masks[..., masks.sum(dim=(0, 1)) > 0]
     carried, witnesses = (links @ masks).sum(dim=1), links.sum(dim=(1, 3)).flatten()
     return Seeds(masks.flatten(0, 1), carried.flatten(0, 1) / (witnesses[:, None] + 0.1), witnesses)
 

@@ -1,0 +1,65 @@
+"""Clips as tensors of one shape, through other lenses and at times with estimated depth."""
+
+from dataclasses import astuple, replace
+
+import cv2
+import numpy as np
+import torch
+
+from itok_ros.sensors.frame import Depth
+from itok_ros.tokenizer.small.backbone import size_with_area
+from itok_ros.tokenizer.small.cells import PIXELS
+from itok_ros.training.cropping import cropped
+from itok_ros.training.data.source import Clip, LabelledView
+from itok_ros.training.simulator.textures import smooth_noise
+from itok_ros.training.task import Batch
+
+INSTANCES = 127
+"""In a clip. Any smaller ones count as unlabelled."""
+SHAPES = {(4, 3): 0.7, (16, 9): 0.2, (3, 4): 0.1}
+ESTIMATED = 0.12
+
+
+def collate(clips: list[Clip], rng: np.random.Generator) -> Batch:
+    size = size_with_area(*rng.choice(list(SHAPES), p=list(SHAPES.values())), PIXELS)
+    views = [view for clip in clips for view in _arrays(clip, size, rng)]
+    return {name: torch.from_numpy(np.stack([view[name] for view in views])) for name in views[0]}
+
+
+def _arrays(clip: Clip, size: tuple[int, int], rng: np.random.Generator) -> list[dict]:
+    zoom, mirrored = 1 + rng.uniform(0, 0.5) ** 2, rng.random() < 0.5
+    estimated, channels = rng.random() < ESTIMATED, np.arange(3)
+    if rng.random() < 0.2:
+        rng.shuffle(channels)
+    if not estimated:
+        clip = [replace(view, true_depth=None) for view in clip]
+    clip = [cropped(view, size, zoom, mirrored, rng) for view in clip]
+    areas = np.bincount(np.concatenate([view.ids[::2, ::2].ravel() for view in clip]))
+    largest = 1 + np.argsort(-areas[1:], kind="stable")[:INSTANCES]
+    numbers = np.zeros(2**16, np.uint8)
+    numbers[largest] = 1 + np.arange(len(largest))
+    arrays = []
+    for view in clip:
+        frame, pose = view.frame, view.frame.world_from_camera
+        assert frame.camera is not None
+        arrays.append(
+            {
+                "color": frame.color[..., channels],
+                "depth": frame.depth if view.true_depth is None else _as_estimated(view, rng),
+                "ids": numbers[view.ids],
+                "intrinsics": np.array(astuple(frame.camera)[2:], np.float32),
+                "poses": np.array(np.eye(4) if pose is None else pose, np.float32),
+                "up": np.array(np.zeros(3) if pose is None else pose[2, :3], np.float32),
+            }
+        )
+    return arrays
+
+
+def _as_estimated(view: LabelledView, rng: np.random.Generator) -> Depth:
+    """What a network makes of depth from colour: soft at edges, and warped all over."""
+    assert view.true_depth is not None
+    size = view.frame.size
+    inverse = cv2.GaussianBlur(1 / view.true_depth.clip(0.2), (0, 0), rng.uniform(0.7, 3))
+    for cells, most in (((5, 4), 0.05), ((16, 12), 0.015), ((48, 36), 0.004)):
+        inverse *= np.exp(rng.uniform(0, most) * smooth_noise(rng, cells, size))
+    return (smooth_noise(rng, (12, 9), size) < rng.uniform(0.8, 4)) / inverse
