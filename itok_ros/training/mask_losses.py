@@ -13,13 +13,14 @@ def instance_masks(ids: Int[Tensor, "n"], unlabelled: int = -1) -> Bool[Tensor, 
     return present[present != unlabelled][:, None] == ids
 
 
+@torch.autocast("cuda", enabled=False)
 def mask_costs(
     masks: Float[Tensor, "group n"],
     truth: Float[Tensor, "instance n"] | Bool[Tensor, "instance n"],
     weights: Float[Tensor, "n"] | None = None,
 ) -> Float[Tensor, "group instance"]:
     """Dice + BCE of every pair. `masks` are probabilities; `weights` are, say, cells' areas."""
-    truth = truth.to(masks.dtype)
+    masks, truth = masks.float(), truth.float()
     weights = masks.new_ones(masks.shape[1]) if weights is None else weights.to(masks.dtype)
     inside, outside = (truth * weights).T, ((1 - truth) * weights).T
     areas = (masks @ weights)[:, None] + inside.sum(dim=0)

@@ -10,6 +10,8 @@ from itok_ros.errors import ItokError
 
 STAGES = {
     "grouping": "grouping_task:GroupingTask",
+    "depth": "depth_task:DepthTask",
+    "gaussians": "gaussian_task:GaussianTask",
 }
 
 
