@@ -2,161 +2,168 @@
 
 Every point of an object holds votes. A view that agrees adds one and a view that gives the
 point to something else takes one away, so merges and splits follow the majority of views.
+In the tables here, a row is a known object and a column is a sighting.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
+from jaxtyping import Bool, Float, Int
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
 
-from itok_ros.mapping.doubles import is_double
-from itok_ros.mapping.inspection import Inspection
-from itok_ros.mapping.objects import MapObject
-from itok_ros.mapping.surface import MAX_VOTES
+from itok_ros.mapping.doubles import is_double, touch
+from itok_ros.mapping.inspection import Inspector
+from itok_ros.mapping.objects import MapObject, likeness
+from itok_ros.mapping.surface import MAX_VOTES, Surfaces
 
 MATCH = 0.3
 ALIKE, UNLIKE = 0.7, 0.4
 
 
-@dataclass
+@dataclass(frozen=True)
 class Verdict:
-    """Known objects are named by id, and sightings by group."""
-
-    revised: dict[int, MapObject] = field(default_factory=dict)
-    """Known objects with their votes counted, before sightings are added to them."""
-    owners: dict[int, int] = field(default_factory=dict)
-    """The known object that each group is, or is a part of. Other groups are new."""
-    merges: dict[int, int] = field(default_factory=dict)
-    """Known objects that proved to be part of a group."""
-    gone: list[int] = field(default_factory=list)
+    families: list[list[MapObject]]
+    """Each is one thing: some sightings, and the known objects that they are, if any."""
+    family_of: list[int]
+    """For each sighting."""
+    revised: list[MapObject]
+    """Other known objects that the views cast doubt on."""
+    gone: list[int]
 
 
 class Association:
     def __init__(
-        self,
-        known: Sequence[MapObject],
-        inspections: Sequence[Inspection],
-        sightings: Mapping[int, MapObject],
+        self, known: Sequence[MapObject], sightings: Mapping[int, MapObject], inspector: Inspector
     ) -> None:
-        pairs = [pair for pair in zip(known, inspections, strict=True) if pair[1].tested.any()]
-        self._known, self._inspections = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-        self._groups, self._seen = list(sightings), list(sightings.values())
-        shape = len(self._known), len(self._seen)
-        roots = [np.sqrt([thing.odds for thing in things]) for things in (self._known, self._seen)]
-        self._likeness = roots[0] @ roots[1].T if all(shape) else np.zeros(shape)
-        self._within, self._covers = np.zeros(shape), np.zeros(shape)
-        self._measure_overlaps()
+        self._known, self._seen, self._eyes = known, list(sightings.values()), inspector.eyes
+        self._surfaces = surfaces = Surfaces.of([one.surface for one in known])
+        self._found = found = inspector.inspect(surfaces)
+        self._likeness = likeness(known, self._seen)
+        self._views = np.array([seen.sightings for seen in self._seen])
+        # One more column takes the points that lie in no sighting.
+        columns = np.full(max([found.ids.max(initial=0), *sightings]) + 2, len(sightings))
+        columns[[group + 1 for group in sightings]] = range(len(sightings))
+        self._cells = surfaces.owner * (len(sightings) + 1) + columns[found.ids]
+        self._tested = surfaces.sums(found.tested)
+        self._landed, self._standing = self._table(None), self._table(surfaces.votes)
+        self._within = self._landed / (self._tested[:, None] + 1)
+        """Of an object's visible points, those in a sighting."""
+        areas = np.array([seen.surface.area for seen in self._seen])
+        self._covers = (self._landed * surfaces.spacing[:, None] ** 2 / areas).clip(max=1)
+        """Of a sighting, the share that an object's points lie on."""
 
-    def _measure_overlaps(self) -> None:
-        """`within`: of an object's visible points, those in a group. `covers`: the converse."""
-        for column, (group, seen) in enumerate(zip(self._groups, self._seen, strict=True)):
-            tree = KDTree(seen.points)
-            for row, (known, found) in enumerate(zip(self._known, self._inspections, strict=True)):
-                if (landed := found.group == group).any():
-                    self._within[row, column] = landed.sum() / (found.tested.sum() + 1)
-                    reach = max(known.surface.spacing, seen.surface.spacing) + 0.01
-                    near = tree.query_ball_tree(KDTree(known.points[landed]), reach)
-                    self._covers[row, column] = np.mean([bool(hits) for hits in near])
+    def _table(self, weights: np.ndarray | None) -> Float[np.ndarray, "row column"]:
+        rows, columns = len(self._known), len(self._seen) + 1
+        return np.bincount(self._cells, weights, rows * columns).reshape(rows, columns)[:, :-1]
 
     def verdict(self) -> Verdict:
-        matches = self._matches()
-        hosts = self._hosts(matches)
-        verdict = Verdict(owners={self._groups[c]: self._known[r].id for c, r in hosts.items()})
-        for row, known in enumerate(self._known):
-            columns = [column for column, host in hosts.items() if host == row]
-            if columns:
-                verdict.revised[known.id] = self._recounted(row, columns, matches)
-            elif (doubted := _doubted(known, self._inspections[row])) is None:
-                verdict.gone.append(known.id)
-            elif doubted is not known:
-                verdict.revised[known.id] = doubted
-            else:
-                self._contest(row, verdict)
-        return verdict
+        matched = self._matches()
+        hosted = matched | self._pieces(matched)
+        claimed = hosted.any(axis=1)
+        doubts, vanished = self._doubts()
+        against, merged, dissolved = self._contests(~claimed & (doubts == 0))
+        gone = ~claimed & vanished | dissolved
+        recounted = self._recounted(matched, hosted, against)
 
-    def _matches(self) -> dict[int, int]:
-        """One to one, by column: Dice where both are known, or else likeness close by."""
-        familiar = self._covers.sum(axis=0).clip(0, 1)
-        explains = self._covers / np.maximum(familiar, 0.25)
+        def revised(row: int) -> MapObject:
+            known = self._known[row]
+            return replace(known, surface=recounted[row], doubts=known.doubts + int(doubts[row]))
+
+        # A sighting that no object hosts is the head of a family of its own.
+        heads = np.vstack([hosted, np.eye(len(self._seen) + 1, len(self._seen))]).argmax(axis=0)
+        hosts, family_of = np.unique(heads, return_inverse=True)
+        families = [[revised(row)] if row < len(self._known) else [] for row in hosts]
+        for row, column in np.argwhere(merged):
+            families[family_of[column]].append(self._known[row])
+        for family, seen in zip(family_of, self._seen, strict=True):
+            families[family].append(seen)
+        doubted = ~claimed & ~gone & (doubts + against > 0)
+        return Verdict(
+            families,
+            family_of.tolist(),
+            [revised(row) for row in np.flatnonzero(doubted).tolist()],
+            [known.id for known in compress(self._known, gone)],
+        )
+
+    def _share(self, points: Bool[np.ndarray, "point"]) -> Float[np.ndarray, "row"]:
+        """Of each object's tested points."""
+        return self._surfaces.sums(points) / self._tested.clip(1)
+
+    def _matches(self) -> Bool[np.ndarray, "row column"]:
+        """One to one: Dice where both are known, or else likeness close by."""
+        explains = self._covers / self._covers.sum(axis=0).clip(0.25, 1)
         scores = 2 * self._within * explains / (self._within + explains + 1e-9)
         scores *= 0.6 + 0.6 * self._likeness
-        for row, found in enumerate(self._inspections):
-            if found.recoloured[found.tested].mean() > 0.6:  # something else stands in its place
-                scores[row, self._likeness[row] < UNLIKE] = 0
-        for row, column in np.argwhere((self._likeness > ALIKE) & (scores < MATCH)):
+        replaced = self._share(self._found.recoloured) > 0.6
+        scores[replaced[:, None] & (self._likeness < UNLIKE)] = 0
+        close = touch(self._known, self._seen) & (self._tested > 0)[:, None]
+        for row, column in np.argwhere(close & (self._likeness > ALIKE) & (scores < MATCH)):
             scores[row, column] = MATCH * is_double(self._known[row], self._seen[column])
-        rows, columns = linear_sum_assignment(scores * (scores >= MATCH), maximize=True)
-        return {c: r for r, c in zip(rows, columns, strict=True) if scores[r, c] >= MATCH}
+        chosen = np.zeros(scores.shape, bool)
+        chosen[linear_sum_assignment(scores * (scores >= MATCH), maximize=True)] = True
+        return chosen & (scores >= MATCH)
 
-    def _hosts(self, matches: dict[int, int]) -> dict[int, int]:
-        """Adds the groups that are only pieces of an object that more views saw whole."""
-        hosts = dict(matches)
-        for column, seen in enumerate(self._seen):
-            if column in matches or not self._known:
-                continue
-            row = int((self._covers[:, column] * (0.3 + self._likeness[:, column])).argmax())
-            if self._covers[row, column] > 0.25 and self._covers[:, column].sum() > 0.5:
-                landed = self._inspections[row].group == self._groups[column]
-                standing = self._known[row].surface.votes[landed].mean()
-                if standing * _affinity(self._likeness[row, column], seen) > seen.sightings - 0.5:
-                    hosts[column] = row
-        return hosts
+    def _pieces(self, matched: np.ndarray) -> Bool[np.ndarray, "row column"]:
+        """The sightings that are only pieces of an object that more views saw whole."""
+        likeliest = _greatest(self._covers * (0.3 + self._likeness), axis=0)
+        familiar = (self._covers > 0.25) & (self._covers.sum(axis=0) > 0.5)
+        standing = self._standing / self._landed.clip(1) * _affinity(self._likeness, self._seen)
+        return likeliest & familiar & ~matched.any(axis=0) & (standing > self._views - 0.5)
 
-    def _contest(self, row: int, verdict: Verdict) -> None:
-        """An object that is still there, but was seen as part of others, loses votes to them."""
-        known, found, within = self._known[row], self._inspections[row], self._within[row]
-        if within.sum() < 0.5:
-            return
-        column, taken = int(within.argmax()), np.isin(found.group, self._groups)
-        likeness = self._likeness[row, column]
-        if taken.mean() < (0.15 if likeness > ALIKE else 0.4):
-            return
-        # From further away than it was ever seen, a small thing is easily overlooked.
-        acuity = min(1, np.linalg.norm(known.centroid - known.viewpoint[:3, 3]) / found.distance)
-        against = self._seen[column].sightings * _affinity(likeness, known) * acuity**2
-        if against < known.surface.votes[taken].mean():
-            votes = (known.surface.votes - against).clip(0.1).astype(np.float32)
-            verdict.revised[known.id] = replace(known, surface=replace(known.surface, votes=votes))
-        elif within[column] > 0.6:
-            verdict.merges[known.id] = self._groups[column]
-        elif known.tentative:
-            verdict.gone.append(known.id)
+    def _doubts(self) -> tuple[Int[np.ndarray, "row"], Bool[np.ndarray, "row"]]:
+        """Views that saw an object's place well, and changed; and whether that settles it."""
+        surfaces, found = self._surfaces, self._found
+        pixels = surfaces.sums(found.zoom**2) * surfaces.spacing**2
+        well_seen = (self._tested >= 0.4 * surfaces.counts) & (pixels >= 40)
+        changed = well_seen & (self._share(found.empty | found.recoloured) >= 0.65)
+        doubts = changed * (1 + (self._share(found.empty_views > 1) > 0.5))
+        needed = np.array([min(2, known.sightings) - known.doubts for known in self._known])
+        return doubts, changed & ((self._share(found.empty) > 0.85) | (doubts >= needed))
 
-    def _recounted(self, row: int, columns: list[int], matches: dict[int, int]) -> MapObject:
-        """The object of these groups, without the points that it has lost."""
-        known, found = self._known[row], self._inspections[row]
-        votes = known.surface.votes - 2 * found.empty_views.astype(np.float32)
-        for group in set(np.unique(found.group).tolist()) & set(self._groups):
-            column, landed = self._groups.index(group), found.group == group
-            seen = self._seen[column]
-            if column not in columns:
-                votes[landed] -= seen.sightings
-            elif column in matches:
-                votes[landed] = np.minimum(votes[landed] + seen.sightings, MAX_VOTES)
-            else:  # a piece stays for now, but is that much nearer to splitting off
-                votes[landed] -= seen.sightings / _affinity(self._likeness[row, column], seen)
+    def _contests(self, still_there: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """An object that was seen as part of others loses votes to them, or merges, or is gone."""
+        rival, taken = _greatest(self._within, axis=1), self._landed.sum(axis=1)
+        alike = (self._likeness * rival).sum(axis=1)
+        contested = still_there & (self._within.sum(axis=1) >= 0.5)
+        contested &= taken >= np.where(alike > ALIKE, 0.15, 0.4) * self._surfaces.counts
+        against = (rival @ self._views) * _affinity(alike, self._known) * self._acuity() ** 2
+        outvoted = contested & (against * taken >= self._standing.sum(axis=1))
+        merged = outvoted[:, None] & rival & (self._within > 0.6)
+        tentative = np.array([known.tentative for known in self._known], bool)
+        dissolved = outvoted & ~merged.any(axis=1) & tentative
+        return against * (contested & ~outvoted), merged, dissolved
+
+    def _acuity(self) -> Float[np.ndarray, "row"]:
+        """From further away than it was best seen, a small thing is easily overlooked."""
+        places = [(known.centroid, known.viewpoint[:3, 3]) for known in self._known]
+        centroids, viewpoints = np.reshape(places, (-1, 2, 3)).swapaxes(0, 1)
+        now = np.linalg.norm(centroids - self._eyes[:, None], axis=2).min(axis=0)
+        return np.minimum(1, np.linalg.norm(centroids - viewpoints, axis=1) / now)
+
+    def _recounted(self, matched: np.ndarray, hosted: np.ndarray, against: np.ndarray) -> Surfaces:
+        """The objects with their votes counted. Those that were seen lose the outvoted points."""
+        surfaces = self._surfaces
+        # A piece stays for now, but is that much nearer to splitting off.
+        weights = np.where(hosted, -1 / _affinity(self._likeness, self._seen), -1)
+        gains = np.column_stack([np.where(matched, 1, weights) * self._views, 0 * against])
+        seen = surfaces.spread(hosted.sum(axis=1) > 0)
+        votes = surfaces.votes + seen * (gains.take(self._cells) - 2 * self._found.empty_views)
         kept = votes > 0
-        if not kept.any():
-            kept[votes.argmax()] = True
-        return replace(known, surface=replace(known.surface, votes=votes.clip(0.5))[kept])
+        kept[surfaces.edges[:-1][surfaces.sums(kept) == 0]] = True
+        votes = np.where(seen, votes.clip(0.5), (votes - surfaces.spread(against)).clip(0.1))
+        return replace(surfaces, votes=votes.clip(max=MAX_VOTES).astype(np.float32)).where(kept)
 
 
-def _affinity(likeness: float, piece: MapObject) -> float:
+def _greatest(table: np.ndarray, axis: int) -> Bool[np.ndarray, "row column"]:
+    """Marks the first greatest value along the axis."""
+    ties = table == table.max(axis, keepdims=True, initial=0)
+    return ties & (ties.cumsum(axis) == 1)
+
+
+def _affinity(likeness: np.ndarray, pieces: Sequence[MapObject]) -> np.ndarray:
     """How many votes for being one object a view is worth: more if the two look like one kind."""
     # Two chairs side by side are alike too, so likeness says less about larger things.
-    most = np.interp(piece.box.size[:2].max(), (0.2, 0.4), (3.0, 1.0))
-    return float(np.interp(likeness, (UNLIKE, 0.85), (0.5, most)))
-
-
-def _doubted(known: MapObject, found: Inspection) -> MapObject | None:
-    """An object that no group claimed is gone only if its place was well seen, and is changed."""
-    if found.tested.mean() < 0.4 or found.pixels.sum() < 40:
-        return known
-    missing = (found.empty | found.recoloured)[found.tested].mean()
-    if missing < 0.65:
-        return known
-    doubts = known.doubts + max(1, int(np.median(found.empty_views[found.tested])))
-    certain = found.empty[found.tested].mean() > 0.85
-    return None if certain or doubts >= min(2, known.sightings) else replace(known, doubts=doubts)
+    most = np.interp([piece.box.size[0] for piece in pieces], (0.2, 0.4), (3.0, 1.0))
+    return 0.5 + (most - 0.5) * np.interp(likeness, (UNLIKE, 0.85), (0, 1))

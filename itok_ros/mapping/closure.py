@@ -11,9 +11,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from itok_ros.geometry.transforms import Points, Pose, invert, move, rigid
-from itok_ros.mapping.inspection import inspect
+from itok_ros.mapping.inspection import Inspector
 from itok_ros.mapping.objects import MapObject
-from itok_ros.scene.token_scene import View
+from itok_ros.mapping.surface import Surfaces
 
 JUMP_METRES, JUMP_DEGREES = 0.15, 4.0
 WITNESSES = 2
@@ -35,13 +35,11 @@ class Closure:
     def unsettled(self, objects: Sequence[MapObject]) -> list[MapObject]:
         return [o for o in objects if self.last_seen_ns.get(o.id) == o.last_seen_ns]
 
-    def drift_span(
-        self, near: Sequence[MapObject], views: Sequence[View]
-    ) -> tuple[int, int] | None:
+    def drift_span(self, near: Sequence[MapObject], inspector: Inspector) -> tuple[int, int] | None:
         """When the drift began and when it was complete; None if nothing shows any."""
         objects = sorted(self.unsettled(near), key=seen_ns)
         unmoved = [known.moved(invert(self.new_from_old)) for known in objects]
-        gain = _fit(unmoved, views) - _fit(objects, views)
+        gain = _fit(unmoved, inspector) - _fit(objects, inspector)
         should_stay = np.sign(gain) * (abs(gain) > 0.25)
         lead = should_stay.cumsum()
         if lead.max(initial=0) < WITNESSES:
@@ -65,6 +63,9 @@ def seen_ns(known: MapObject) -> int:
     return (known.first_seen_ns + known.last_seen_ns) // 2
 
 
-def _fit(objects: Sequence[MapObject], views: Sequence[View]) -> np.ndarray:
-    found = inspect(objects, views)
-    return np.array([(f.tested & ~f.empty & ~f.recoloured).mean() - f.empty.mean() for f in found])
+def _fit(objects: Sequence[MapObject], inspector: Inspector) -> np.ndarray:
+    surfaces = Surfaces.of([known.surface for known in objects])
+    found = inspector.inspect(surfaces)
+    return surfaces.means(found.tested & ~found.empty & ~found.recoloured) - surfaces.means(
+        found.empty
+    )

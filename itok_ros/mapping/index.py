@@ -5,12 +5,18 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
+from jaxtyping import Bool
 
 from itok_ros.geometry.transforms import Points
 from itok_ros.language.vocabulary import word_embeddings
 from itok_ros.mapping.objects import MapObject
 
 CELL = 2.0
+
+_COLUMNS = [
+    *(("id", int), ("size", float), ("last_seen_ns", np.int64)),
+    *(("centroid", float, 3), ("min", float, 3), ("max", float, 3)),
+]
 
 Cell = tuple[int, ...]
 
@@ -21,14 +27,12 @@ class Index:
         self._cells: defaultdict[Cell, set[int]] = defaultdict(set)
         self._rows: dict[int, int] = {}
         self._names: defaultdict[str, set[int]] = defaultdict(set)
-        # Columns that a search filters on, a row for each object.
-        self._table = np.zeros(
-            64, [("id", int), ("centroid", float, 3), ("size", float), ("last_seen_ns", np.int64)]
-        )
+        self._table = np.zeros(64, _COLUMNS)
         self._embeddings = np.zeros((64, word_embeddings().shape[1]), np.float32)
 
     @property
     def table(self) -> np.ndarray:
+        """What objects are filtered on, a row for each."""
         return self._table[: len(self.objects)]
 
     @property
@@ -36,14 +40,16 @@ class Index:
         return self._embeddings[: len(self.objects)]
 
     def put(self, known: MapObject) -> None:
-        self.discard(known.id)
-        row = len(self.objects)
+        if old := self.objects.get(known.id):
+            self._unlist(old)
+        row = self._rows.setdefault(known.id, len(self.objects))
         if row == len(self._table):
             self._table = np.resize(self._table, 2 * row)
             self._embeddings = np.resize(self._embeddings, (2 * row, self._embeddings.shape[1]))
-        self._table[row] = known.id, known.centroid, known.box.size.max(), known.last_seen_ns
+        size, seen_ns = known.box.size.max(), known.last_seen_ns
+        self._table[row] = known.id, size, seen_ns, known.centroid, known.min, known.max
         self._embeddings[row] = known.embedding
-        self.objects[known.id], self._rows[known.id] = known, row
+        self.objects[known.id] = known
         self._names[plain(known.name)].add(known.id)
         for cell in _cells(known.min, known.max):
             self._cells[cell].add(known.id)
@@ -55,20 +61,32 @@ class Index:
         if row != last:
             self._table[row], self._embeddings[row] = self._table[last], self._embeddings[last]
             self._rows[int(self._table[row]["id"])] = row
-        self._names[plain(known.name)].discard(id)
+        self._unlist(known)
+
+    def _unlist(self, known: MapObject) -> None:
+        self._names[plain(known.name)].discard(known.id)
         for cell in _cells(known.min, known.max):
-            self._cells[cell].discard(id)
+            self._cells[cell].discard(known.id)
 
     def named(self, name: str) -> list[int]:
         """The rows of the objects that a user gave this name."""
         return [self._rows[id] for id in sorted(self._names.get(plain(name), ()))] if name else []
 
     def touching(self, low: Points, high: Points) -> list[MapObject]:
-        """In order of id."""
-        ids = sorted(set().union(*(self._cells.get(cell, ()) for cell in _cells(low, high))))
-        bounds = np.array([self.objects[id].surface.bounds for id in ids]).reshape(-1, 2, 3)
-        touches = ((bounds[:, 0] <= high) & (bounds[:, 1] >= low)).all(axis=1)
-        return [self.objects[ids[number]] for number in np.flatnonzero(touches)]
+        """The objects whose bounds touch any of these boxes, in order of id."""
+        low, high = np.atleast_2d(low, high)
+        cells = set().union(*map(_cells, low, high))
+        ids = sorted(set().union(*(self._cells.get(cell, ()) for cell in cells)))
+        rows = self._table[[self._rows[id] for id in ids]]
+        touches = overlap(rows["min"], rows["max"], low, high).any(axis=1)
+        return [self.objects[id] for id in rows["id"][touches].tolist()]
+
+
+def overlap(
+    lows: Points, highs: Points, other_lows: Points, other_highs: Points
+) -> Bool[np.ndarray, "box other"]:
+    apart = (lows.T[..., None] > other_highs.T[:, None], highs.T[..., None] < other_lows.T[:, None])
+    return ~np.logical_or.reduce(apart[0] | apart[1])
 
 
 def plain(name: str) -> str:
@@ -77,6 +95,5 @@ def plain(name: str) -> str:
 
 
 def _cells(low: Points, high: Points) -> Iterator[Cell]:
-    return product(
-        *(range(int(a // CELL), int(b // CELL) + 1) for a, b in zip(low, high, strict=True))
-    )
+    sides = zip(low.tolist(), high.tolist(), strict=True)
+    return product(*[range(int(a // CELL), int(b // CELL) + 1) for a, b in sides])

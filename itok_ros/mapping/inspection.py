@@ -2,33 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from scipy.spatial.distance import cdist
 
+from itok_ros.geometry.transforms import move
 from itok_ros.mapping.objects import MapObject
+from itok_ros.mapping.surface import Surfaces
 from itok_ros.scene.token_scene import View
 from itok_ros.scene.visibility import depth_tolerance, sight
+from itok_ros.sensors.frame import Frame
 
 RECOLOURED = 0.45
+
+_TONES = np.log(np.arange(256, dtype=np.float32) + 25)
 
 
 @dataclass(frozen=True, eq=False)
 class Inspection:
-    """One object's points. Where views disagree the latest is right, since things change."""
+    """Where views disagree the latest is right, since things change."""
 
-    group: Int[np.ndarray, "point"]
-    """The group that was seen at the point, or -1."""
+    ids: Int[np.ndarray, "point"]
+    """The number plus one of the group that was seen at the point, or 0."""
     empty_views: Int[np.ndarray, "point"]
     """Views that looked straight through it."""
     recoloured: Bool[np.ndarray, "point"]
     """A surface is there, but of another colour."""
-    pixels: Float[np.ndarray, "point"]
-    """The area that the point covers in the image that tested it; 0 if none did."""
-    distance: float
-    """From the nearest of the cameras."""
+    zoom: Float[np.ndarray, "point"]
+    """Pixels to the metre in the view that tested it; 0 if none did."""
 
     @property
     def empty(self) -> Bool[np.ndarray, "point"]:
@@ -36,46 +39,69 @@ class Inspection:
 
     @property
     def tested(self) -> Bool[np.ndarray, "point"]:
-        return self.pixels > 0
+        return self.zoom > 0
 
 
-def inspect(objects: Sequence[MapObject], views: Sequence[View]) -> list[Inspection]:
-    if not objects:
-        return []
-    points = np.concatenate([known.points for known in objects])
-    tones = _tones(np.concatenate([known.colors for known in objects]))
-    counts = [len(known.points) for known in objects]
-    spacing = np.repeat([known.surface.spacing for known in objects], counts)
-    group, empty_views = np.full(len(points), -1), np.zeros(len(points), int)
-    recoloured, pixels = np.zeros(len(points), bool), np.zeros(len(points))
-    for view in views:
-        assert view.frame.camera and view.frame.depth is not None
-        seen = sight(points, view.frame)
-        beyond = seen.depth + depth_tolerance(seen.depth)
-        empty = seen.measured & (_nearest_around(view.frame.depth)[seen.pixels] > beyond)
-        there = np.flatnonzero(seen.on_surface)
-        at = seen.pixels[0][there], seen.pixels[1][there]
-        group[there], empty_views[there] = view.ids[at].astype(int) - 1, 0
-        group[empty], recoloured[empty] = -1, False
-        empty_views += empty
-        if len(there):
-            change = _tones(view.frame.color[at]) - tones[there]
-            exposure = np.median(change[::8], axis=0)
-            recoloured[there] = abs(change - exposure).max(axis=1) > RECOLOURED
-        tested = empty | seen.on_surface
-        pixels[tested] = (spacing[tested] * view.frame.camera.fx / seen.depth[tested]) ** 2
-    ends = np.cumsum(counts)[:-1]
-    columns = (np.split(column, ends) for column in (group, empty_views, recoloured, pixels))
-    eyes = np.array([view.frame.world_from_camera for view in views])[:, :3, 3]
-    distances = cdist([known.centroid for known in objects], eyes).min(axis=1)
-    return list(map(Inspection, *columns, distances))
+class Inspector:
+    """The new views of one batch, oldest first."""
+
+    def __init__(self, views: Sequence[View]) -> None:
+        self.views = views
+        self._clear = [_clear_depth(view.frame) for view in views]
+        self._pyramids = np.array([_pyramid(view.frame) for view in views])
+        self.eyes = self._pyramids[:, 0]
+        self.bounds = np.array([self._pyramids.min(axis=(0, 1)), self._pyramids.max(axis=(0, 1))])
+
+    def in_sight(self, objects: Sequence[MapObject]) -> list[MapObject]:
+        """Without those whose bounds lie outside every view."""
+        rays = self._pyramids[:, 1:] - self.eyes[:, None]
+        inward = np.cross(rays, np.roll(rays, -1, axis=1))
+        bounds = np.reshape([known.bounds for known in objects], (-1, 6))
+        furthest_in = np.concatenate([inward.clip(max=0), inward.clip(0)], axis=2) @ bounds.T
+        inside = (furthest_in > inward @ self.eyes[..., None]).all(axis=1).any(axis=0)
+        return list(compress(objects, inside))
+
+    def inspect(self, surfaces: Surfaces) -> Inspection:
+        count = len(surfaces.owner)
+        ids, empty_views = np.zeros(count, np.intp), np.zeros(count, np.int16)
+        recoloured, zoom = np.zeros(count, bool), np.zeros(count, np.float32)
+        for view, clear in zip(self.views, self._clear, strict=True):
+            assert view.frame.camera
+            seen = sight(surfaces.xyz.T, view.frame)
+            beyond = seen.depth + depth_tolerance(seen.depth)
+            empty = np.flatnonzero(seen.measured & (clear.take(seen.flat) > beyond))
+            there = np.flatnonzero(seen.on_surface)
+            at = seen.flat[there]
+            ids[there], empty_views[there] = view.ids.take(at), 0
+            ids[empty], recoloured[empty] = 0, False
+            empty_views[empty] += 1
+            colors = view.frame.color.reshape(-1, 3).take(at, axis=0)
+            recoloured[there] = _differ(colors, surfaces.colors.take(there, axis=0))
+            for tested in (there, empty):
+                zoom[tested] = view.frame.camera.fx / seen.depth[tested]
+        return Inspection(ids, empty_views, recoloured, zoom)
 
 
-def _tones(colors: np.ndarray) -> np.ndarray:
-    return np.log(colors + np.float32(25))
+def _differ(colors: np.ndarray, others: np.ndarray) -> Bool[np.ndarray, "point"]:
+    """By more than a change of exposure, which they would share."""
+    change = _TONES.take(colors.T) - _TONES.take(others.T)
+    some = np.sort(change[:, ::8])
+    exposure = some[:, some.shape[1] // 2, None] if some.size else 0
+    return (abs(change - exposure) > RECOLOURED).any(axis=0)
 
 
-def _nearest_around(depth: np.ndarray) -> np.ndarray:
+def _clear_depth(frame: Frame) -> np.ndarray:
     """The nearest depth within two pixels; 0 beside large holes, which may hide anything."""
-    nearest = cv2.erode(np.where(depth > 0, depth, np.inf), np.ones((5, 5), np.uint8))
-    return np.where(cv2.blur((depth > 0).astype(np.float32), (5, 5)) > 0.6, nearest, 0)
+    assert frame.depth is not None
+    holes = (frame.depth == 0).view(np.uint8)
+    nearest = cv2.erode(frame.depth + holes * np.float32(1e6), np.ones((5, 5), np.uint8))
+    return nearest * (cv2.boxFilter(holes, -1, (5, 5), normalize=False) < 10)
+
+
+def _pyramid(frame: Frame) -> Float[np.ndarray, "5 3"]:
+    """The eye, and the far corners of what it saw, clockwise."""
+    assert frame.camera and frame.depth is not None and frame.world_from_camera is not None
+    width, height = frame.size
+    corners = [(0, 0, 0), (0, 0, 1), (width, 0, 1), (width, height, 1), (0, height, 1)]
+    rays = corners @ np.linalg.inv(frame.camera.matrix).T
+    return move(frame.world_from_camera, rays * frame.depth.max())

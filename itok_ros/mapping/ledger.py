@@ -2,12 +2,13 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from itok_ros.errors import ItokError
 from itok_ros.mapping.index import Index
-from itok_ros.mapping.objects import Event, MapObject
+from itok_ros.mapping.joining import joined
+from itok_ros.mapping.objects import Event, MapObject, measured
 from itok_ros.mapping.reidentification import reidentify
 
 REMEMBERED_GONE = 200
@@ -28,10 +29,10 @@ class Ledger:
     ) -> None:
         self.lock = threading.RLock()
         self.index = Index()
-        self.gone = {known.id: known for known in gone}
+        self.gone = {known.id: known for known in measured(list(gone))}
         self.successors = successors or {}
         self.next_id = next_id
-        for known in objects:
+        for known in measured(list(objects)):
             self.index.put(known)
         self._recent = deque(sorted(self.index.objects), maxlen=RECENT)
         self.begin(0)
@@ -62,7 +63,7 @@ class Ledger:
         return known
 
     def put(self, known: MapObject) -> MapObject:
-        _ = known.box, known.embedding  # worked out before readers are held up
+        measured([known])  # before readers are held up
         with self.lock:
             self.index.put(known)
         return known
@@ -71,27 +72,31 @@ class Ledger:
         with self.lock:
             self.index.discard(id)
 
-    def record(self, sighting: MapObject, id: int | None) -> int:
-        """Adds a sighting to an object, or makes it a new one."""
-        if id is None:
-            id, self.next_id = self.next_id, self.next_id + 1
-            self._events.append(
-                self.put(replace(sighting, id=id)).event("appeared", self._stamp_ns)
-            )
-            self._recent.append(id)
-        else:
-            self.put(self.get(id).joined(sighting))
-        self._touched.add(id)
-        return id
+    def unite(self, families: Sequence[Sequence[MapObject]]) -> list[int]:
+        """Makes one object of each family of known objects and sightings, and gives their ids."""
+        families = [sorted(family, key=self._seniority) for family in families]
+        wholes, stamp_ns = joined(families), self._stamp_ns
+        for number, whole in enumerate(wholes):
+            if not whole.id:
+                wholes[number] = replace(whole, id=self.next_id)
+                self._recent.append(self.next_id)
+                self.next_id += 1
+        for (eldest, *others), whole in zip(families, measured(wholes), strict=True):
+            self.put(whole)
+            self._touched.add(whole.id)
+            if not eldest.id:
+                self._events.append(whole.event("appeared", stamp_ns))
+            for lost in others:
+                if lost.id:
+                    self._succeed(lost, whole)
+        return [whole.id for whole in wholes]
+
+    def _seniority(self, known: MapObject) -> tuple[bool, bool, int, int]:
+        """The id that a planner is likelier to hold lives on."""
+        return not known.id, known.id >= self._first_new_id, -known.sightings, known.id
 
     def shift(self, known: MapObject) -> None:
         self._events.append(self.put(known).event("moved", self._stamp_ns))
-
-    def merge(self, id: int, other_id: int) -> MapObject:
-        """The id that a planner is likelier to hold lives on."""
-        pair = self.get(id), self.get(other_id)
-        kept, lost = sorted(pair, key=lambda o: (o.id >= self._first_new_id, -o.sightings, o.id))
-        return kept if kept is lost else self._succeed(lost, kept.merged(lost))
 
     def retire(self, id: int) -> None:
         known = self.gone[id] = self.get(id)
@@ -105,6 +110,8 @@ class Ledger:
     def recognise_moves(self) -> None:
         """Gives a new object the id of the gone one that it is, whichever was noticed first."""
         recent = [self.index.objects[id] for id in self._recent if id in self.index.objects]
+        if self._touched.isdisjoint(self.gone):
+            recent = [known for known in recent if known.id in self._touched]
         movable = [[o for o in side if not o.structure] for side in (self.gone.values(), recent)]
         for old, new in reidentify(*movable):
             if {old.id, new.id} & self._touched:

@@ -4,18 +4,20 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from itok_ros.errors import ItokError
-from itok_ros.geometry.transforms import Points, Pose, invert, move
+from itok_ros.geometry.transforms import Pose, invert, move
 from itok_ros.mapping.association import Association
 from itok_ros.mapping.closure import Closure, is_jump, seen_ns
-from itok_ros.mapping.doubles import SLACK, are_one
+from itok_ros.mapping.doubles import SLACK, doubles
 from itok_ros.mapping.index import Index
-from itok_ros.mapping.inspection import inspect
+from itok_ros.mapping.inspection import Inspector
 from itok_ros.mapping.ledger import Ledger
-from itok_ros.mapping.objects import Event, MapObject
+from itok_ros.mapping.objects import Event, MapObject, measured
+from itok_ros.mapping.surface import Surfaces
 from itok_ros.scene.token_scene import View
 
 MAX_NAME_LENGTH = 200
@@ -47,8 +49,9 @@ class ObjectMap:
 
     @contextmanager
     def reading(self) -> Iterator[Index]:
-        with self._ledger.lock:
-            yield self._ledger.index
+        ledger = self._ledger  # `reset` may replace it at any time
+        with ledger.lock:
+            yield ledger.index
 
     @contextmanager
     def paused(self) -> Iterator[Ledger]:
@@ -68,8 +71,9 @@ class ObjectMap:
 
     def get(self, id: int) -> MapObject:
         """Leads from a merged id to its successor."""
-        with self._ledger.lock:
-            return self._ledger.get(id)
+        ledger = self._ledger
+        with ledger.lock:
+            return ledger.get(id)
 
     def rename(self, id: int, name: str) -> MapObject:
         """An empty name takes the name away."""
@@ -87,6 +91,24 @@ class ObjectMap:
         with self._changing() as ledger:
             self._ledger, self._closure = Ledger(next_id=ledger.next_id), None
 
+    def continue_ids(self, other: "ObjectMap") -> None:
+        """From now on, hands out no id that the other map has."""
+        with self._changing() as ledger:
+            ledger.next_id = max(ledger.next_id, other._ledger.next_id)
+
+    def absorb(self, other: "ObjectMap", this_from_other: Pose, stamp_ns: int) -> list[Event]:
+        """Takes over the objects of a map that shares no id with this one."""
+        self.continue_ids(other)
+        with self._changing() as ledger, other.paused() as theirs:
+            ledger.begin(stamp_ns)
+            ledger.successors.update(theirs.successors)
+            arrivals = measured([known.moved(this_from_other) for known in other.objects()])
+            for known in arrivals:
+                ledger.shift(known)
+            for known in arrivals:
+                self._merge_doubles([known.id])
+            return ledger.events()
+
     def follow(self, world_from_odom: Pose, stamp_ns: int) -> list[Event]:
         """Takes the localiser's latest correction. If it jumped, the objects move with it."""
         before = world_from_odom if self._world_from_odom is None else self._world_from_odom
@@ -96,7 +118,9 @@ class ObjectMap:
             return []
         with self._changing() as ledger:
             self._world_from_odom, self._robot = world_from_odom, move(new_from_old, self._robot)
-            moved = [ledger.put(known.moved(new_from_old)) for known in self.objects()]
+            moved = measured([known.moved(new_from_old) for known in self.objects()])
+            for known in moved:
+                ledger.put(known)
             self._closure = Closure(new_from_old, {o.id: o.last_seen_ns for o in moved})
             return [known.event("moved", stamp_ns) for known in moved]
 
@@ -105,21 +129,20 @@ class ObjectMap:
         with self._changing() as ledger:
             sightings, views = self._in_todays_frame(sightings, views)
             ledger.begin(max(view.frame.stamp_ns for view in views))
-            low, high = _seen_volume(views)
-            self._settle_closure(low, high, views)
-            near = ledger.index.touching(low, high)
-            verdict = Association(near, inspect(near, views), sightings).verdict()
-            for revised in verdict.revised.values():
+            inspector = Inspector(views)
+            self._settle_closure(inspector)
+            near = inspector.in_sight(ledger.index.touching(*inspector.bounds))
+            verdict = Association(near, sightings, inspector).verdict()
+            for revised in measured(verdict.revised):
                 ledger.put(revised)
             for id in verdict.gone:
                 ledger.retire(id)
-            ids = {g: ledger.record(seen, verdict.owners.get(g)) for g, seen in sightings.items()}
-            for id, group in verdict.merges.items():
-                ledger.merge(id, ids[group])
-            self._merge_doubles(ids.values())
-            self._retire_departed(ids.values(), views)
+            wholes = ledger.unite(verdict.families)
+            self._retire_departed(wholes, inspector)
+            self._merge_doubles(wholes)
             ledger.recognise_moves()
-            return Update({g: ledger.successor(id) for g, id in ids.items()}, ledger.events())
+            ids = [ledger.successor(wholes[family]) for family in verdict.family_of]
+            return Update(dict(zip(sightings, ids, strict=True)), ledger.events())
 
     def _in_todays_frame(
         self, sightings: Mapping[int, MapObject], views: Sequence[View]
@@ -134,50 +157,39 @@ class ObjectMap:
         if not is_jump(new_from_old, self._robot):
             return sightings, views
         moved = {group: seen.moved(new_from_old) for group, seen in sightings.items()}
+        measured(list(moved.values()))
         poses = new_from_old @ np.array([view.frame.world_from_camera for view in views])
         return moved, [
             View(replace(view.frame, world_from_camera=pose), view.ids)
             for view, pose in zip(views, poses, strict=True)
         ]
 
-    def _settle_closure(self, low: Points, high: Points, views: Sequence[View]) -> None:
+    def _settle_closure(self, inspector: Inspector) -> None:
         closure, ledger = self._closure, self._ledger
         if closure is None:
             return
-        reach = np.linalg.norm(move(closure.new_from_old, np.array([low, high])) - [low, high])
-        if span := closure.drift_span(ledger.index.touching(low - reach, high + reach), views):
+        low, high = bounds = inspector.bounds
+        reach = np.linalg.norm(move(closure.new_from_old, bounds) - bounds)
+        if span := closure.drift_span(ledger.index.touching(low - reach, high + reach), inspector):
             self._closure = None
             unsettled = closure.unsettled(self.objects())
+            early = [closure.settled(o, span) for o in unsettled if seen_ns(o) < span[1]]
+            for known in measured(early):
+                ledger.shift(known)
             for known in unsettled:
-                if seen_ns(known) < span[1]:
-                    ledger.shift(closure.settled(known, span))
-            self._merge_doubles([o.id for o in unsettled if seen_ns(o) > span[0]])
+                if seen_ns(known) > span[0]:
+                    self._merge_doubles([known.id])
 
     def _merge_doubles(self, ids: Iterable[int]) -> None:
         ledger = self._ledger
-        for id in sorted(set(ids)):
-            known = ledger.get(id)
-            while twin := next(self._twins(known), None):
-                known = ledger.merge(known.id, twin.id)
+        if changed := [ledger.index.objects[id] for id in ids if id in ledger.index.objects]:
+            lows, highs = np.array([known.bounds for known in changed]).swapaxes(0, 1)
+            ledger.unite(doubles(changed, ledger.index.touching(lows - SLACK, highs + SLACK)))
 
-    def _twins(self, known: MapObject) -> Iterator[MapObject]:
-        touching = self._ledger.index.touching(known.min - SLACK, known.max + SLACK)
-        return (other for other in touching if other.id != known.id and are_one(known, other))
-
-    def _retire_departed(self, ids: Iterable[int], views: Sequence[View]) -> None:
+    def _retire_departed(self, ids: Iterable[int], inspector: Inspector) -> None:
         """Things that an early view of the batch saw, and a later one looked through."""
-        ledger = self._ledger
-        seen = [ledger.get(id) for id in sorted({ledger.successor(id) for id in ids})]
-        for known in seen:
-            later = [view for view in views if view.frame.stamp_ns > known.last_seen_ns]
-            if later and inspect([known], later)[0].empty.mean() > 0.6:
+        ledger, now = self._ledger, inspector.views[-1].frame.stamp_ns
+        if earlier := [known for known in map(ledger.get, ids) if known.last_seen_ns < now]:
+            surfaces = Surfaces.of([known.surface for known in earlier])
+            for known in compress(earlier, surfaces.means(inspector.inspect(surfaces).empty) > 0.6):
                 ledger.retire(known.id)
-
-
-def _seen_volume(views: Sequence[View]) -> tuple[Points, Points]:
-    corners = []
-    for frame in (view.frame for view in views):
-        assert frame.camera and frame.depth is not None and frame.world_from_camera is not None
-        far = frame.camera.rays()[[0, 0, -1, -1], [0, -1, 0, -1]] * frame.depth.max()
-        corners.append(move(frame.world_from_camera, np.vstack([far, np.zeros(3)])))
-    return np.min(corners, axis=(0, 1)), np.max(corners, axis=(0, 1))

@@ -1,22 +1,20 @@
 """What the map holds about one object. It never changes: an update makes a new one."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
-import cv2
 import numpy as np
-import torch
 from jaxtyping import Float
 
-from itok_ros.geometry.transforms import Points, Pose, level_axes, move, rigid
-from itok_ros.language.meaning import anchor_codes
+from itok_ros.geometry.transforms import Points, Pose, move, rigid
 from itok_ros.language.vocabulary import STRUCTURE, WORDS, word_odds
-from itok_ros.mapping.surface import Surface, robust_bounds, united
+from itok_ros.mapping.boxes import extents
+from itok_ros.mapping.surface import Surface, Surfaces
 from itok_ros.settings import Vector
 
-MAX_LOOKS = 4
 MAX_ANCHORS = 48
 CONFIRMING_SIGHTINGS = 2
 
@@ -51,6 +49,14 @@ class Portrait:
     basis: Float[np.ndarray, "8 dim"]
 
 
+class _Measures(NamedTuple):
+    centroid: Points
+    bounds: Float[np.ndarray, "2 3"]
+    box: Box
+    embedding: Float[np.ndarray, "dim"]
+    odds: Float[np.ndarray, "word"]
+
+
 @dataclass(frozen=True, eq=False)
 class MapObject:
     id: int
@@ -76,12 +82,16 @@ class MapObject:
         return self.surface.colors
 
     @property
+    def bounds(self) -> Float[np.ndarray, "2 3"]:
+        return self._measures.bounds
+
+    @property
     def min(self) -> Points:
-        return self.surface.bounds[0]
+        return self.bounds[0]
 
     @property
     def max(self) -> Points:
-        return self.surface.bounds[1]
+        return self.bounds[1]
 
     @property
     def viewpoint(self) -> Pose:
@@ -96,32 +106,36 @@ class MapObject:
         return self.sightings < CONFIRMING_SIGHTINGS
 
     @cached_property
+    def _measures(self) -> _Measures:
+        return _measures([self])[0]
+
+    @property
     def centroid(self) -> Points:
-        return self.points.mean(axis=0, dtype=float)
+        return self._measures.centroid
 
-    @cached_property
+    @property
     def box(self) -> Box:
-        return upright_box(self.points, self.up)
+        return self._measures.box
 
-    @cached_property
+    @property
     def embedding(self) -> Float[np.ndarray, "dim"]:
-        total = self.looks.sum(axis=0, dtype=np.float32)
-        return total / np.linalg.norm(total)
+        return self._measures.embedding
 
-    @cached_property
+    @property
     def odds(self) -> Float[np.ndarray, "word"]:
-        return word_odds(self.embedding)
+        return self._measures.odds
 
     @cached_property
     def structure(self) -> bool:
         """A bare surface says little about itself, so being large and flat counts as well."""
+        odds = float(self.odds[: len(STRUCTURE)].sum())
+        if self.surface.area <= 1.5:
+            return odds > 0.5
         offsets = self.points - self.centroid
-        normal = np.linalg.eigh(offsets.T @ offsets)[1][:, 0]
-        across = offsets @ normal
-        flat_area = self.surface.area * (abs(across - np.median(across)) < 0.05).mean()
+        across = np.sort(offsets @ np.linalg.eigh(offsets.T @ offsets)[1][:, 0])
+        flat_area = self.surface.area * (abs(across - across[len(across) // 2]) < 0.05).mean()
         if self.portrait.lowest and flat_area > 1.5 and self.box.size[1] > 1.3:
             return True
-        odds = self.odds[: len(STRUCTURE)].sum()
         return bool(odds * 10 ** np.interp(flat_area, (1.5, 4), (0, 2.5)) > 1 - odds)
 
     @cached_property
@@ -144,64 +158,19 @@ class MapObject:
         size, often = min(self.portrait.quality / 3, 1), min(self.sightings / 8, 1)
         return 1.2 * math.log(size) + 0.6 * math.log(often)
 
-    def likeness(self, other: "MapObject") -> float:
-        """From 0 to 1: how far the two would be called by the same words."""
-        return float(np.sqrt(self.odds) @ np.sqrt(other.odds))
-
     def moved(self, new_from_old: Pose) -> "MapObject":
+        """The transform may also scale, between maps that have no metres."""
+        scale = float(np.linalg.norm(new_from_old[:3, 0]))
+        turn, eye = new_from_old[:3, :3] / scale, move(new_from_old, self.viewpoint[:3, 3])
         portrait = replace(
             self.portrait,
-            viewpoint=new_from_old @ self.viewpoint,
+            viewpoint=rigid(turn @ self.viewpoint[:3, :3], eye),
             anchors=move(new_from_old, self.portrait.anchors),
         )
-        surface = replace(self.surface, points=move(new_from_old, self.points))
-        directions = self.look_directions @ new_from_old[:3, :3].T
+        points, spacing = move(new_from_old, self.points), scale * self.surface.spacing
+        surface = replace(self.surface, points=points, spacing=spacing)
+        directions = self.look_directions @ turn.T
         return replace(self, surface=surface, portrait=portrait, look_directions=directions)
-
-    def joined(self, other: "MapObject") -> "MapObject":
-        """Both as one object, with this one's id."""
-        # What a small part looks like says little about the whole.
-        largest = max(self.surface.area, other.surface.area)
-        shares = [min(1, 2 * part.surface.area / largest) ** 0.5 for part in (self, other)]
-        looks, directions = distinct_looks(
-            np.concatenate([self.looks * shares[0], other.looks * shares[1]]),
-            np.concatenate([self.look_directions, other.look_directions]),
-        )
-        same_views = (
-            other.first_seen_ns <= self.last_seen_ns and self.first_seen_ns <= other.last_seen_ns
-        )
-        return replace(
-            self,
-            surface=united([other.surface, self.surface]),
-            looks=looks,
-            look_directions=directions,
-            portrait=max(self.portrait, other.portrait, key=lambda portrait: portrait.quality),
-            first_seen_ns=min(self.first_seen_ns, other.first_seen_ns),
-            last_seen_ns=max(self.last_seen_ns, other.last_seen_ns),
-            sightings=(max if same_views else sum)((self.sightings, other.sightings)),
-            doubts=0,
-            name=self.name or other.name,
-        )
-
-    def merged(self, other: "MapObject") -> "MapObject":
-        """As `joined`, for two parts of a whole: the anchors of both are kept."""
-        whole, parts = self.joined(other), (self, other)
-        anchors = np.concatenate([part.portrait.anchors for part in parts])
-        meanings = [
-            p.embedding + p.portrait.codes.astype(np.float32) @ p.portrait.basis for p in parts
-        ]
-        kept = evenly(np.arange(len(anchors)), MAX_ANCHORS)
-        codes, basis = anchor_codes(
-            torch.from_numpy(np.concatenate(meanings)[kept] - whole.embedding)
-        )
-        portrait = replace(
-            whole.portrait,
-            quality=math.hypot(self.portrait.quality, other.portrait.quality),
-            anchors=anchors[kept],
-            codes=codes.half().numpy(),
-            basis=basis.half().numpy(),
-        )
-        return replace(whole, portrait=portrait)
 
     def event(
         self,
@@ -212,32 +181,33 @@ class MapObject:
         return Event(kind, self.id, stamp_ns, tuple(self.centroid.tolist()), successor)
 
 
-def upright_box(points: Points, up: Vector) -> Box:
-    centroid = points.mean(axis=0)
-    world_from_level = level_axes(up)
-    level = (points - centroid) @ world_from_level
-    _, (width, height), degrees = cv2.minAreaRect(level[:, :2].astype(np.float32))
-    yaw = np.radians(degrees + 90 * (height > width))
-    turn = np.array([[np.cos(yaw), -np.sin(yaw), 0], [np.sin(yaw), np.cos(yaw), 0], [0, 0, 1]])
-    low, high = robust_bounds(level @ turn)
-    axes = world_from_level @ turn
-    return Box(rigid(axes, centroid + axes @ (low + high) / 2), high - low)
+def measured(objects: Sequence[MapObject]) -> Sequence[MapObject]:
+    """The same objects, with their boxes and embeddings worked out at once: that is faster."""
+    waiting = [known for known in objects if "_measures" not in vars(known)]
+    for start in range(0, len(waiting), 256):
+        some = waiting[start : start + 256]
+        for known, measures in zip(some, _measures(some), strict=True):
+            vars(known)["_measures"] = measures
+    return objects
 
 
-def distinct_looks(looks: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sums the looks whose directions are nearest until few enough are left."""
-    looks, directions = looks.astype(np.float32), directions.copy()
-    while len(looks) > MAX_LOOKS:
-        nearness = directions @ directions.T - 9 * np.eye(len(looks))
-        kept, merged = np.unravel_index(nearness.argmax(), nearness.shape)
-        lengths = np.linalg.norm(looks[[kept, merged]], axis=1)
-        total = lengths @ looks[[kept, merged]]
-        # The same view again makes the embedding steadier, but no heavier.
-        looks[kept] = total * (lengths.max() / np.linalg.norm(total))
-        directions[kept] = directions[(kept, merged)[lengths.argmax()]]
-        looks, directions = np.delete(looks, merged, 0), np.delete(directions, merged, 0)
-    return looks.astype(np.float16), directions
+def _measures(objects: Sequence[MapObject]) -> list[_Measures]:
+    surfaces = Surfaces.of([known.surface for known in objects])
+    centroids, bounds, poses, sizes = extents(surfaces, objects[0].up)
+    embeddings = np.array([known.looks.sum(axis=0, dtype=np.float32) for known in objects])
+    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
+    # Rows are copied, so that keeping one object does not keep the others' too.
+    meanings = (map(np.copy, rows) for rows in (embeddings, word_odds(embeddings)))
+    return list(map(_Measures, centroids, bounds, map(Box, poses, sizes), *meanings))
+
+
+def likeness(
+    these: Sequence[MapObject], those: Sequence[MapObject]
+) -> Float[np.ndarray, "these those"]:
+    """From 0 to 1: how far two would be called by the same words."""
+    odds = [np.reshape([one.odds for one in side], (-1, len(WORDS))) for side in (these, those)]
+    return np.sqrt(odds[0]) @ np.sqrt(odds[1]).T
 
 
 def evenly(values: np.ndarray, most: int) -> np.ndarray:
-    return values[np.linspace(0, len(values) - 1, min(most, len(values))).astype(int)]
+    return values if len(values) <= most else values[np.arange(most) * len(values) // most]

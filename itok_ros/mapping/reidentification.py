@@ -32,7 +32,7 @@ def reidentify(
 
 def _traits(objects: Sequence[MapObject]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Embedding, colour and the two longer sides: what stays the same when a thing is moved."""
-    tones = np.log([known.colors.mean(axis=0) + 25 for known in objects])
+    tones = np.log(np.array([known.surface.color for known in objects]) + 25)
     brightness = tones.mean(axis=1, keepdims=True)
     sizes = np.log(np.sort([known.box.size for known in objects])[:, 1:] + 0.02)
     looks = np.array([known.embedding for known in objects])

@@ -1,20 +1,23 @@
 """A batch's groups as objects that have no id yet."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+import torch
+from jaxtyping import Bool, Float, Int
 from scipy import ndimage
 
-from itok_ros.geometry.transforms import move
 from itok_ros.language.meaning import Evidence
-from itok_ros.mapping.objects import MAX_ANCHORS, MapObject, Portrait, distinct_looks, evenly
-from itok_ros.mapping.surface import Surface, united
+from itok_ros.mapping.joining import distinct_looks
+from itok_ros.mapping.objects import MAX_ANCHORS, MapObject, Portrait, evenly, measured
+from itok_ros.mapping.pixels import id_counts, lifted, sure_ids
+from itok_ros.mapping.surface import Surfaces
 from itok_ros.scene.token_scene import TokenScene, View
 from itok_ros.scene.visibility import sight
 from itok_ros.sensors.frame import resize_nearest
-from itok_ros.settings import Settings
+from itok_ros.settings import Settings, Vector
 
 SAMPLING_SIDE = 320
 LEAST_PIXELS = 24
@@ -23,11 +26,22 @@ LEAST_QUALITY, LEAST_CUT_QUALITY = 0.8, 2.5
 THUMBNAIL_SIDE = 80
 
 
+@dataclass(frozen=True, eq=False)
+class _Groups:
+    """Those of a batch that were seen well enough."""
+
+    numbers: Int[np.ndarray, "group"]
+    surfaces: Surfaces
+    looks: Float[np.ndarray, "view group dim"]
+    qualities: Float[np.ndarray, "view group"]
+    """0 in the views that did not see it."""
+
+
 def reduced(view: View, max_range: float) -> View:
-    """The view at the size at which the map samples it, without depth that is too far to trust."""
+    """The view at the size at which the map samples it. Far depth says only that it is far."""
     frame = view.frame.fitted(SAMPLING_SIDE)
     assert frame.depth is not None
-    depth = np.where(frame.depth < max_range, frame.depth, 0)
+    depth = np.minimum(frame.depth, max_range)
     return View(replace(frame, depth=depth), resize_nearest(view.ids, frame.size))
 
 
@@ -35,102 +49,112 @@ def find_sightings(
     scene: TokenScene, views: Sequence[View], evidence: Sequence[Evidence], settings: Settings
 ) -> dict[int, MapObject]:
     """By group. `views` are the scene's, `reduced`; groups with too little depth are left out."""
-    assert scene.meaning
-    surfaces = [_surfaces(view) for view in views]
-    cut = [_cut_off(view) for view in views]
-    heights = [one.points @ settings.up for found in surfaces for one in found.values()]
-    bottom = np.percentile(np.concatenate(heights or [[0]]), 1)
-    labels, basis = scene.labels.numpy(), scene.meaning.basis.numpy().astype(np.float16)
-    windows = [ndimage.find_objects(view.ids) for view in views]
-    sightings = {}
-    for group in sorted(set().union(*surfaces)):
-        seen_in = [number for number, found in enumerate(surfaces) if group in found]
-        surface = united([surfaces[number][group] for number in seen_in]).without_strays(0.04)
-        looks = np.stack([evidence[number][group].numpy() for number in seen_in])
-        qualities = np.linalg.norm(looks, axis=1)
-        cut_off = all(group in cut[number] for number in seen_in)
-        if not qualities.all() or qualities.max() < (
-            LEAST_CUT_QUALITY if cut_off else LEAST_QUALITY
-        ):
-            continue
-        others = [view for number, view in enumerate(views) if number not in seen_in]
-        if len(seen_in) == 1 and any(_denies(view, surface, group) for view in others):
-            continue
-        poses = np.array([views[number].frame.world_from_camera for number in seen_in])
-        directions = surface.points.mean(axis=0) - poses[:, :3, 3]
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-        best = seen_in[qualities.argmax()]
-        anchors = _anchors_on(surface, scene.anchors.numpy(), labels == group)
-        portrait = Portrait(
-            quality=float(qualities.max()),
-            lowest=bool(np.median(surface.points @ settings.up) < bottom + 0.08),
-            viewpoint=poses[qualities.argmax()],
-            thumbnail=_thumbnail(views[best].frame.color[windows[best][group]]),
-            anchors=scene.anchors.numpy()[anchors],
-            codes=scene.meaning.codes.numpy()[anchors].astype(np.float16),
-            basis=basis,
-        )
-        stamps = [views[number].frame.stamp_ns for number in seen_in]
-        sightings[group] = MapObject(
-            0,
-            surface,
-            *distinct_looks(looks, directions),
-            portrait,
-            settings.up,
-            min(stamps),
-            max(stamps),
-            len(seen_in),
-        )
-    return sightings
+    groups = _well_seen(views, torch.stack(list(evidence)).numpy(), settings.max_range)
+    if groups is None:
+        return {}
+    kept = np.flatnonzero(~_denied(groups, views))
+    sightings = measured(_objects(groups, kept, scene, views, settings.up))
+    return dict(zip(groups.numbers[kept].tolist(), sightings, strict=True))
 
 
-def _surfaces(view: View) -> dict[int, Surface]:
-    frame, square = view.frame, np.ones((3, 3), np.uint8)
-    assert frame.camera and frame.depth is not None and frame.world_from_camera is not None
-    # At a mask's rim and at a jump in depth, a pixel may belong to either side or neither.
-    inner = cv2.morphologyEx(view.ids, cv2.MORPH_GRADIENT, square) == 0
-    steady = cv2.dilate(frame.depth, square) < 1.04 * frame.depth
-    pixels = np.flatnonzero(inner & steady & (view.ids > 0))
-    pixels = pixels[view.ids.flat[pixels].argsort(kind="stable")]
-    ids, starts = np.unique(view.ids.flat[pixels], return_index=True)
-    rays, colors = frame.camera.rays().reshape(-1, 3), frame.color.reshape(-1, 3)
-    surfaces = {}
-    for number, own in zip(ids.tolist(), np.split(pixels, starts[1:]), strict=False):
-        if len(own) < LEAST_PIXELS:
-            continue
-        own = own[:: 1 + len(own) // 2500]
-        depth = frame.depth.flat[own]
-        points = move(frame.world_from_camera, rays[own] * depth[:, None])
-        votes = np.ones(len(own), np.float32)
-        spacing = float(np.median(depth)) / frame.camera.fx
-        surfaces[number - 1] = Surface(points, colors[own], votes, spacing)
-    return surfaces
+def _well_seen(views: Sequence[View], looks: np.ndarray, max_range: float) -> _Groups | None:
+    count, ids = looks.shape[1], [sure_ids(view, max_range) for view in views]
+    pixels = np.array([id_counts(own, count) for own in ids])
+    qualities = np.sqrt(np.einsum("vgd,vgd->vg", looks, looks)) * (pixels >= LEAST_PIXELS)
+    cut = np.array([_cut_off(view, count, max_range) for view in views])
+    always_cut = (cut | (qualities == 0)).all(axis=0)
+    wanted = qualities.max(axis=0) >= np.where(always_cut, LEAST_CUT_QUALITY, LEAST_QUALITY)
+    if not wanted.any():
+        return None
+    surfaces = lifted(views, ids, pixels * (qualities > 0), wanted).without_strays(0.03)
+    return _Groups(np.flatnonzero(wanted), surfaces, looks[:, wanted], qualities[:, wanted])
 
 
-def _denies(view: View, surface: Surface, group: int) -> bool:
-    """Whether the view sees that surface, but as part of something else."""
-    seen = sight(surface.points, view.frame)
-    return bool((seen.on_surface & (view.ids[seen.pixels] != group + 1)).mean() > 0.4)
-
-
-def _cut_off(view: View) -> set[int]:
+def _cut_off(view: View, groups: int, max_range: float) -> Bool[np.ndarray, "group"]:
     """Groups that run off the image, or mostly lack depth: a small one is a scrap of something."""
     assert view.frame.depth is not None
-    ids = view.ids.astype(int)
-    rim = np.concatenate([ids[0], ids[-1], ids[:, 0], ids[:, -1]])
-    measured = np.bincount(ids.ravel(), view.frame.depth.ravel() > 0)
-    hollow = np.flatnonzero(measured < 0.4 * np.bincount(ids.ravel()))
-    return {id - 1 for id in np.union1d(rim, hollow).tolist()}
+    rim = np.concatenate([view.ids[0], view.ids[-1], view.ids[:, 0], view.ids[:, -1]])
+    ids, depth = view.ids[::3, ::3], view.frame.depth[::3, ::3]
+    with_depth = id_counts(ids[(depth > 0) & (depth < max_range)], groups)
+    return (id_counts(rim, groups) > 0) | (with_depth < 0.4 * id_counts(ids, groups))
 
 
-def _anchors_on(surface: Surface, anchors: np.ndarray, members: np.ndarray) -> np.ndarray:
-    low, high = surface.bounds
-    inside = ((anchors > low - surface.spacing) & (anchors < high + surface.spacing)).all(axis=1)
-    return evenly(np.flatnonzero(members & inside), MAX_ANCHORS)
+def _denied(groups: _Groups, views: Sequence[View]) -> Bool[np.ndarray, "group"]:
+    """Those that one view saw, and another saw as part of something else."""
+    lone = (groups.qualities > 0).sum(axis=0) == 1
+    surfaces = groups.surfaces.where(groups.surfaces.spread(lone))
+    own_ids, denied = surfaces.spread(groups.numbers + 1), np.zeros_like(lone)
+    for view, qualities in zip(views, groups.qualities, strict=True):
+        seen = sight(surfaces.xyz.T, view.frame)
+        taken = surfaces.owner[seen.on_surface & (view.ids.take(seen.flat) != own_ids)]
+        denied |= (np.bincount(taken, minlength=len(lone)) > 0.4 * surfaces.counts) & (
+            qualities == 0
+        )
+    return denied
+
+
+def _objects(
+    groups: _Groups, kept: np.ndarray, scene: TokenScene, views: Sequence[View], up: Vector
+) -> list[MapObject]:
+    assert scene.meaning
+    surfaces, seen = groups.surfaces, groups.qualities > 0
+    poses = np.array([view.frame.world_from_camera for view in views])
+    owner, by_view = np.nonzero(seen.T)
+    directions = surfaces.means(surfaces.xyz).T[owner] - poses[by_view, :3, 3]
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    looks = distinct_looks(groups.looks[by_view, owner], directions, owner, up)
+    stamps = np.array([view.frame.stamp_ns for view in views])[by_view]
+    starts = owner.searchsorted(np.arange(len(surfaces)))
+    first, last = np.minimum.reduceat(stamps, starts), np.maximum.reduceat(stamps, starts)
+    first, last, times = first.tolist(), last.tolist(), seen.sum(axis=0).tolist()
+    portraits = _portraits(groups, kept, scene, views, up)
+    return [
+        MapObject(0, surfaces[n], *looks[n], portrait, up, first[n], last[n], times[n])
+        for n, portrait in zip(kept.tolist(), portraits, strict=True)
+    ]
+
+
+def _portraits(
+    groups: _Groups, kept: np.ndarray, scene: TokenScene, views: Sequence[View], up: Vector
+) -> list[Portrait]:
+    assert scene.meaning
+    heights = up @ groups.surfaces.xyz
+    bottom = np.partition(heights, len(heights) // 100)[len(heights) // 100]
+    lowest = groups.surfaces.means(heights < bottom + 0.08) > 0.5
+    anchors, members = scene.anchors.numpy(), _anchors_on(groups, scene)
+    codes, basis = scene.meaning.codes.half().numpy(), scene.meaning.basis.half().numpy()
+    windows = [ndimage.find_objects(view.ids[::2, ::2], scene.group_count) for view in views]
+    portraits = []
+    for number, best in zip(kept.tolist(), groups.qualities.argmax(axis=0)[kept], strict=True):
+        frame, own = views[best].frame, evenly(np.flatnonzero(members[number]), MAX_ANCHORS)
+        assert frame.world_from_camera is not None
+        rows, columns = windows[best][groups.numbers[number]]
+        crop = frame.color[2 * rows.start : 2 * rows.stop, 2 * columns.start : 2 * columns.stop]
+        portrait = Portrait(
+            quality=float(groups.qualities[best, number]),
+            lowest=bool(lowest[number]),
+            viewpoint=frame.world_from_camera,
+            thumbnail=_thumbnail(crop),
+            anchors=anchors.take(own, axis=0),
+            codes=codes.take(own, axis=0),
+            basis=basis,
+        )
+        portraits.append(portrait)
+    return portraits
+
+
+def _anchors_on(groups: _Groups, scene: TokenScene) -> Bool[np.ndarray, "group anchor"]:
+    """A group's own, without those that are off its surface."""
+    surfaces, anchors = groups.surfaces, scene.anchors.numpy().T
+    members = scene.assignment.numpy().argmax(axis=1) == groups.numbers[:, None]
+    low = np.minimum.reduceat(surfaces.xyz, surfaces.edges[:-1], axis=1) - surfaces.spacing
+    high = np.maximum.reduceat(surfaces.xyz, surfaces.edges[:-1], axis=1) + surfaces.spacing
+    group = members.argmax(axis=0)
+    return members & ((anchors > low[:, group]) & (anchors < high[:, group])).all(axis=0)
 
 
 def _thumbnail(color: np.ndarray) -> bytes:
-    scale = min(1, THUMBNAIL_SIDE / max(color.shape[:2]))
-    size = [max(1, round(side * scale)) for side in color.shape[1::-1]]
-    small = cv2.resize(color[..., ::-1], size, interpolation=cv2.INTER_AREA)
+    step = -(-max(color.shape[:2]) // THUMBNAIL_SIDE)
+    size = [-(-side // step) for side in color.shape[1::-1]]
+    small = cv2.cvtColor(cv2.resize(color, size), cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()

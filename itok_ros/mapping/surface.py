@@ -3,18 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
-from scipy.sparse import coo_array
+from jaxtyping import Bool, Float, Int, UInt8
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 
 from itok_ros.geometry.transforms import Points
 
 MAX_POINTS = 640
 FINEST_SPACING = 0.008
 MAX_VOTES = 4.0
+
+_SCRAMBLE = -0x61C8864680B583EB
+"""Fibonacci hashing: the top bits of a product with this tell keys apart."""
+_STRIDES = np.array([1, 2**13, 2**26])
+_NEIGHBOURS = (np.array(list(product((-1, 0, 1), repeat=3))) @ _STRIDES)[14:]
+"""Steps in a voxel's number to half of the 26 around it; the other half step to it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,52 +34,106 @@ class Surface:
     def __len__(self) -> int:
         return len(self.points)
 
-    def __getitem__(self, kept: Bool[np.ndarray, "point"]) -> "Surface":
-        return Surface(self.points[kept], self.colors[kept], self.votes[kept], self.spacing)
-
     @property
     def area(self) -> float:
-        return len(self) * self.spacing**2
+        return len(self.points) * self.spacing**2
 
     @cached_property
-    def bounds(self) -> Float[np.ndarray, "2 3"]:
-        return robust_bounds(self.points)
+    def color(self) -> Float[np.ndarray, "3"]:
+        return np.ones(len(self)) @ self.colors / len(self)
 
-    def share_near(self, other: "Surface", slack: float) -> float:
-        """How much of this surface lies on `other`."""
-        reach = slack + 0.7 * other.spacing
-        gaps, _ = KDTree(other.points).query(self.points, distance_upper_bound=reach)
-        return float(np.isfinite(gaps).mean())
 
-    def thinned(self) -> "Surface":
+@dataclass(frozen=True, eq=False)
+class Surfaces:
+    """Many surfaces end to end, to be worked on at once."""
+
+    xyz: Float[np.ndarray, "3 point"]
+    """An axis to a row, which numpy is several times faster on."""
+    colors: UInt8[np.ndarray, "point 3"]
+    votes: Float[np.ndarray, "point"]
+    owner: Int[np.ndarray, "point"]
+    """Which surface each point is of, in rising order."""
+    spacing: Float[np.ndarray, "surface"]
+
+    @classmethod
+    def of(cls, surfaces: Sequence[Surface]) -> "Surfaces":
+        return cls(
+            np.concatenate([np.zeros((3, 0)), *(one.points.T for one in surfaces)], axis=1),
+            np.concatenate([np.zeros((0, 3), np.uint8), *(one.colors for one in surfaces)]),
+            np.concatenate([np.zeros(0, np.float32), *(one.votes for one in surfaces)]),
+            np.arange(len(surfaces)).repeat([len(one) for one in surfaces]),
+            np.array([one.spacing for one in surfaces]),
+        )
+
+    def __len__(self) -> int:
+        return len(self.spacing)
+
+    def __getitem__(self, number: int) -> Surface:
+        """A copy, so that keeping one does not keep all."""
+        own = slice(*self.edges[number : number + 2])
+        colors, votes = self.colors[own].copy(), self.votes[own].copy()
+        return Surface(self.xyz[:, own].copy().T, colors, votes, float(self.spacing[number]))
+
+    @cached_property
+    def edges(self) -> Int[np.ndarray, "surface+1"]:
+        return self.owner.searchsorted(np.arange(len(self) + 1))
+
+    @cached_property
+    def counts(self) -> Int[np.ndarray, "surface"]:
+        return np.diff(self.edges)
+
+    def spread(self, values: Float[np.ndarray, "*n surface"]) -> Float[np.ndarray, "*n point"]:
+        return values.repeat(self.counts, axis=-1)
+
+    def sums(self, values: Float[np.ndarray, "*n point"]) -> Float[np.ndarray, "*n surface"]:
+        """No surface may be without points."""
+        return np.add.reduceat(values, self.edges[:-1], axis=-1)
+
+    def means(self, values: Float[np.ndarray, "*n point"]) -> Float[np.ndarray, "*n surface"]:
+        return self.sums(values) / self.counts
+
+    def where(self, kept: Bool[np.ndarray, "point"]) -> "Surfaces":
+        at = np.flatnonzero(kept)
+        colors = self.colors.take(at, axis=0)
+        return Surfaces(self.xyz.take(at, 1), colors, self.votes[at], self.owner[at], self.spacing)
+
+    def thinned(self) -> "Surfaces":
         """One point to a voxel, the best attested, in voxels just large enough to stay bounded."""
-        order, spacing = np.argsort(-self.votes, kind="stable"), max(self.spacing, FINEST_SPACING)
-        points = self.points[order]
-        while True:
-            voxels = (points - points.min(axis=0)) // spacing
-            keys = voxels.astype(np.int64) @ (1, 2**21, 2**42)
-            first = np.unique(keys, return_index=True)[1]
-            if len(first) <= MAX_POINTS:
-                return replace(self[order[first]], spacing=spacing)
-            spacing *= max(1.1, (len(first) / MAX_POINTS) ** 0.45)
+        total, spacing = len(self.owner), self.spacing.clip(FINEST_SPACING)
+        rank = (16 * self.votes).astype(np.int64) * total + np.arange(total)
+        kept, crowded = np.zeros(total, bool), np.arange(total)
+        while len(crowded):
+            keys = _voxels(self.xyz.take(crowded, 1), self.owner[crowded], spacing)
+            best = _greatest_of_each(keys, rank[crowded]) % total
+            excess = np.bincount(self.owner[best], minlength=len(self)) / MAX_POINTS
+            kept[best] = excess[self.owner[best]] <= 1
+            spacing = np.where(excess > 1, spacing * 1.06 * np.sqrt(excess), spacing)
+            crowded = np.flatnonzero(self.spread(excess > 1))
+        return replace(self.where(kept), spacing=spacing)
 
-    def without_strays(self, gap: float) -> "Surface":
+    def without_strays(self, gap: float) -> "Surfaces":
         """Drops small islands, which are mostly background caught at the edge of a mask."""
-        pairs = KDTree(self.points).query_pairs(max(gap, 2.2 * self.spacing), output_type="ndarray")
-        graph = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(self), len(self)))
-        _, island = connected_components(graph, directed=False)
-        sizes = np.bincount(island, self.votes)
-        return self[sizes[island] >= 0.25 * sizes.max()]
+        keys = _voxels(self.xyz, self.owner, np.maximum(gap, 1.6 * self.spacing))
+        voxels, voxel = np.unique(keys, return_inverse=True)
+        beside = voxels + len(self) * _NEIGHBOURS[:, None]
+        found = voxels.searchsorted(beside).clip(max=len(voxels) - 1)
+        linked = (voxels[found] == beside).T
+        ends = np.append(0, linked.sum(axis=1).cumsum())
+        graph = csr_array((np.ones(ends[-1]), found.T[linked], ends), shape=(len(voxels),) * 2)
+        island = connected_components(graph, directed=False)[1][voxel]
+        sizes = np.bincount(island)[island]
+        return self.where(sizes >= 0.25 * self.spread(np.maximum.reduceat(sizes, self.edges[:-1])))
 
 
-def united(surfaces: Sequence[Surface]) -> Surface:
-    points, colors, votes = (
-        np.concatenate([getattr(surface, name) for surface in surfaces])
-        for name in ("points", "colors", "votes")
-    )
-    return Surface(points, colors, votes, max(surface.spacing for surface in surfaces)).thinned()
+def _voxels(xyz: np.ndarray, owner: np.ndarray, sizes: np.ndarray) -> Int[np.ndarray, "point"]:
+    """A number that points share if they are in one voxel of one surface."""
+    x, y, z = np.floor(xyz * (1 / sizes).take(owner)).astype(np.int64)
+    return (x + y * _STRIDES[1] + z * _STRIDES[2]) * len(sizes) + owner
 
 
-def robust_bounds(points: Points) -> Float[np.ndarray, "2 3"]:
-    ordered, skipped = np.sort(points, axis=0), len(points) // 100
-    return ordered[[skipped, -1 - skipped]]
+def _greatest_of_each(keys: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Each key's greatest rank. Sorting one number made of both is thrice as fast as an argsort."""
+    bits = int(ranks.max()).bit_length()
+    ordered = np.sort((keys * _SCRAMBLE) >> bits << bits | ranks)
+    last = np.append(np.diff(ordered >> bits) != 0, True)
+    return ordered[last] & (2**bits - 1)

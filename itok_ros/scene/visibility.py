@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
-from itok_ros.geometry.transforms import Points, invert, move
+from itok_ros.geometry.transforms import Points, invert
 from itok_ros.sensors.frame import Frame
 
 
@@ -16,21 +16,31 @@ def depth_tolerance(depth: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Sight:
-    pixels: tuple[np.ndarray, np.ndarray]
-    """Rows and columns, held inside the image."""
+    flat: Int[np.ndarray, "point"]
+    """The pixel's place in the flattened image, held inside it."""
+    width: int
     depth: Float[np.ndarray, "point"]
     measured: Bool[np.ndarray, "point"]
     """In the image, at a pixel with depth."""
     on_surface: Bool[np.ndarray, "point"]
 
+    @property
+    def pixels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and columns."""
+        return np.divmod(self.flat, self.width)
+
 
 def sight(points: Points, frame: Frame) -> Sight:
     assert frame.camera and frame.depth is not None and frame.world_from_camera is not None
-    local = move(invert(frame.world_from_camera), points)
-    exact = frame.camera.project(local).round()
-    held = exact.clip(0, np.array(frame.size) - 1)
-    columns, rows = held.astype(np.intp).T
-    depth, surface = local[:, 2], frame.depth[rows, columns]
-    measured = (held == exact).all(axis=1) & (surface > 0)
+    width, height = frame.size
+    camera_from_world = invert(frame.world_from_camera)
+    projection = frame.camera.matrix @ camera_from_world[:3]
+    projected = (projection[:, :3] @ points.T + projection[:, 3:]).astype(np.float32)
+    depth = projected[2]
+    columns, rows = np.rint(projected[:2] / np.maximum(depth, 1e-6))
+    held_columns, held_rows = columns.clip(0, width - 1), rows.clip(0, height - 1)
+    flat = (held_rows * width).astype(np.intp) + held_columns.astype(np.intp)
+    surface = frame.depth.take(flat)
+    measured = (held_columns == columns) & (held_rows == rows) & (depth > 0) & (surface > 0)
     on_surface = measured & (abs(surface - depth) < depth_tolerance(depth))
-    return Sight((rows, columns), depth, measured, on_surface)
+    return Sight(flat, width, depth, measured, on_surface)
