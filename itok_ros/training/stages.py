@@ -12,6 +12,9 @@ STAGES = {
     "grouping": "grouping_task:GroupingTask",
     "depth": "depth_task:DepthTask",
     "gaussians": "gaussian_task:GaussianTask",
+    "reconstruction": "reconstruction_task:ReconstructionTask",
+    "joint": "reconstruction_task:JointTask",
+    "lifting": "lifting_task:LiftingTask",
 }
 
 

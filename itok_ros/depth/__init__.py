@@ -1,0 +1,1 @@
+"""Depth from posed colour views, for cameras that measure none or leave holes."""

@@ -1,0 +1,94 @@
+"""Corrects the neighbours' poses and the focal length, by corners followed between the views.
+
+Half a degree, or a lens that is a few percent off, is as large as the parallax being measured.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+from scipy.spatial.transform import Rotation
+
+from itok_ros.depth.corners import Tracks
+
+NOISE = 0.002
+"""Of a corner's direction, in radians."""
+TURN_ERROR = np.radians(0.3)
+SHIFT_ERROR = 0.03
+"""In baselines."""
+ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Lens:
+    """What is known of the logarithm of the true focal length over the stated one."""
+
+    error: float = 0.0
+    precision: float = 1 / 0.03**2
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    others_from_camera: Float[np.ndarray, "other 4 4"]
+    lens: Lens
+    inverse_depths: Float[np.ndarray, "corner"]
+    agreeing: Bool[np.ndarray, "other corner"]
+
+
+def align(tracks: Tracks, others_from_camera: np.ndarray, lens: Lens) -> Alignment:
+    """A bundle adjustment that the given poses hold in place, and in scale. Lengths: baselines."""
+    count = len(others_from_camera)
+    stiffness = np.r_[
+        np.tile(np.repeat([TURN_ERROR**-2, SHIFT_ERROR**-2], 3), count), lens.precision
+    ]
+    change, inverse = np.zeros(6 * count + 1), np.full(len(tracks.here), 0.1)
+    for number, tolerance in enumerate(np.geomspace(40 * NOISE, 1.5 * NOISE, ROUNDS)):
+        poses = _changed(others_from_camera, change)
+        misfit, by_change, by_depth = _linearised(tracks, poses, lens.error + change[-1], inverse)
+        distance = np.linalg.norm(misfit, axis=-1, keepdims=True)
+        trust = tracks.found[..., None] / (1 + (distance / tolerance) ** 2) / NOISE
+        if number == 0:
+            trust = tracks.found[..., None] / NOISE
+        misfit, by_depth = trust * misfit, trust * by_depth
+        by_change = trust[..., None] * by_change
+        # Each corner's depth is eliminated, which leaves a small system for the cameras.
+        firmness = np.square(by_depth).sum((0, 2)) + 1
+        pull = (by_depth * misfit).sum((0, 2))
+        coupling = np.einsum("oca,ocap->cp", by_depth, by_change)
+        rows = by_change.reshape(-1, len(change))
+        hessian = rows.T @ rows - coupling.T / firmness @ coupling + np.diag(stiffness)
+        gradient = rows.T @ misfit.ravel() - coupling.T @ (pull / firmness) + stiffness * change
+        step = -np.linalg.solve(hessian, gradient) * (number > 1)
+        change, inverse = change + step, (inverse - (pull + coupling @ step) / firmness).clip(0, 2)
+    learnt = Lens(lens.error + change[-1], 1 / np.linalg.inv(hessian)[-1, -1])
+    agreeing = tracks.found & (distance[..., 0] < 3 * NOISE)
+    return Alignment(_changed(others_from_camera, change), learnt, inverse, agreeing)
+
+
+def _changed(poses: np.ndarray, change: np.ndarray) -> np.ndarray:
+    turns, shifts = np.split(change[:-1].reshape(-1, 6), 2, axis=1)
+    poses = poses.copy()
+    poses[:, :3, :3] = Rotation.from_rotvec(turns).as_matrix() @ poses[:, :3, :3]
+    poses[:, :3, 3] += shifts
+    return poses
+
+
+def _linearised(
+    tracks: Tracks, poses: np.ndarray, lens_error: float, inverse: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Where corners should be less where they are, and its slopes by the cameras and the depths."""
+    zoom, rotations, shifts = np.exp(lens_error), poses[:, :3, :3], poses[:, None, :3, 3]
+    across = tracks.here / zoom @ rotations[:, :, :2].transpose(0, 2, 1)
+    turned = across + rotations[:, None, :, 2]
+    points = turned + shifts * inverse[:, None]
+    ahead = points[..., 2:].clip(0.1)
+    seen = points[..., :2] / ahead
+    by_point = np.concatenate([np.broadcast_to(np.eye(2), (*seen.shape, 2)), -seen[..., None]], -1)
+    by_point *= zoom / ahead[..., None]
+    by_pose = np.concatenate(
+        [np.cross(turned[:, :, None], by_point), by_point * inverse[:, None, None]], -1
+    )
+    by_poses = by_pose[..., None, :] * np.eye(len(poses))[:, None, None, :, None]
+    by_lens = zoom * seen[..., None] - by_point @ across[..., None]
+    by_change = np.concatenate([by_poses.reshape(*seen.shape, 6 * len(poses)), by_lens], -1)
+    return zoom * seen - tracks.there, by_change, (by_point @ shifts[..., None])[..., 0]

@@ -1,0 +1,110 @@
+"""Clips as depth problems: each view in turn, with some of the others, through a faulty camera."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+
+from itok_ros.depth.inputs import baseline, measurements, sweep_rays, warp, working_size
+from itok_ros.errors import ItokError
+from itok_ros.geometry.camera import Camera
+from itok_ros.geometry.transforms import Pose, invert, rigid
+from itok_ros.sensors.frame import Depth, Frame
+from itok_ros.training.cropping import cropped
+from itok_ros.training.data.source import Clip, LabelledView
+from itok_ros.training.simulator.textures import smooth_noise
+from itok_ros.training.task import Batch
+
+VIEWS = 4
+SHAPES = {(4, 3): 0.45, (3, 2): 0.4, (3, 4): 0.15}
+GIVEN = {
+    "others": 0.58,
+    "others and points": 0.07,
+    "others and sensor": 0.05,
+    "sensor": 0.11,
+    "points": 0.03,
+    "nothing": 0.16,
+}
+
+
+def collate(clips: list[Clip], rng: np.random.Generator) -> Batch:
+    size = working_size(*rng.choice(list(SHAPES), p=list(SHAPES.values())))
+    problems = [problem for clip in clips for problem in _problems(clip, size, rng)]
+    return {name: torch.from_numpy(np.stack([p[name] for p in problems])) for name in problems[0]}
+
+
+def _problems(clip: Clip, size: tuple[int, int], rng: np.random.Generator) -> list[dict]:
+    if any(view.frame.depth is None or view.frame.world_from_camera is None for view in clip):
+        raise ItokError("the depth stage learns from recordings with both depth and poses")
+    mirrored, zoom = rng.random() < 0.5, 1 + rng.uniform(0, 0.6) ** 2
+    views = [cropped(view, size, zoom, mirrored, rng) for view in clip]
+    sloppiness, focal_error = np.exp(rng.uniform(-3.5, 0)), rng.normal(0, 0.03)
+    cameras = [_misjudged(view.frame, 1 + sloppiness * focal_error) for view in views]
+    problems = []
+    for index, view in enumerate(views):
+        given = rng.choice(list(GIVEN), p=list(GIVEN.values()))
+        count = rng.choice([1, 2, 3], p=[0.17, 0.28, 0.55]) if "others" in given else 0
+        others = (index + 1 + rng.permutation(VIEWS - 1)) % VIEWS
+        poses = [_shaken(views[other].frame, view.frame, sloppiness, rng) for other in others]
+        unit = max(baseline(poses[:count]), 1e-3) if count else 1.0
+        warps = np.stack([warp(cameras[o], p, unit) for o, p in zip(others, poses, strict=True)])
+        warps[count:] = 0
+        # A rolling shutter shears and stretches the picture.
+        warps[:, :2] += rng.normal(0, 0.006 * sloppiness, (VIEWS - 1, 2, 1)) * warps[:, 1:2]
+        measured = np.zeros(size[::-1], np.float32)
+        if "sensor" in given or "points" in given:
+            measured = (_holed if "sensor" in given else _triangulated)(view, rng)
+        problem = {
+            "color": view.frame.color,
+            "depth": _truth(view) / np.float32(unit),
+            "rays": sweep_rays(cameras[index], size),
+            "others": others,
+            "warps": warps,
+            "measured": measurements(measured, size, unit),
+        }
+        problems.append(problem)
+    return problems
+
+
+def _truth(view: LabelledView) -> Depth:
+    assert view.frame.depth is not None
+    return view.frame.depth if view.true_depth is None else view.true_depth
+
+
+def _misjudged(frame: Frame, focal_factor: float) -> Camera:
+    camera = frame.camera
+    assert camera is not None
+    return replace(camera, fx=camera.fx * focal_factor, fy=camera.fy * focal_factor)
+
+
+def _shaken(other: Frame, frame: Frame, sloppiness: float, rng: np.random.Generator) -> Pose:
+    """Other from frame, as odometry might give it. Now and then it is plainly wrong."""
+    assert other.world_from_camera is not None and frame.world_from_camera is not None
+    pose = invert(other.world_from_camera) @ frame.world_from_camera
+    noise = 6 if rng.random() < 0.03 else sloppiness
+    turn = Rotation.from_rotvec(rng.normal(0, 0.5 * noise, 3), degrees=True).as_matrix()
+    slip = rng.normal(0, noise * (0.003 + 0.02 * np.linalg.norm(pose[:3, 3])), 3)
+    return rigid(turn, slip) @ pose
+
+
+def _holed(view: LabelledView, rng: np.random.Generator) -> Depth:
+    """Black and shiny things lose all of their depth, or patches of it."""
+    assert view.frame.depth is not None
+    lost = (rng.random(int(view.ids.max()) + 1) < rng.uniform(0, 0.35))[view.ids]
+    lost &= smooth_noise(rng, (10, 8), view.frame.size) > rng.uniform(-3, 0)
+    lost |= smooth_noise(rng, (7, 5), view.frame.size) > rng.uniform(0.5, 3)
+    return view.frame.depth * ~lost
+
+
+def _triangulated(view: LabelledView, rng: np.random.Generator) -> Depth:
+    """Noisy depth at corners, with a few false matches."""
+    grey = cv2.cvtColor(view.frame.color, cv2.COLOR_RGB2GRAY)
+    corners = cv2.goodFeaturesToTrack(grey, int(np.exp(rng.uniform(2.5, 6))), 0.01, 4)
+    depth = np.zeros(grey.shape, np.float32)
+    if corners is not None:
+        columns, rows = corners.reshape(-1, 2).astype(int).T
+        noise = np.where(rng.random(len(rows)) < 0.04, 0.5, rng.uniform(0.005, 0.05))
+        depth[rows, columns] = _truth(view)[rows, columns] * np.exp(rng.normal(0, noise))
+    return depth
