@@ -177,6 +177,7 @@ def test_new_lifting_layers_learn_another_teacher(tokenizer, mode):
         losses.append(pixel_loss(features, target))
         optimiser.zero_grad()
         (losses[-1] + group_loss(lifted.embeddings, winners, target)).backward()
+        torch.nn.utils.clip_grad_norm_(lifting.parameters(), 1.0)  # a cosine is steep at zero
         optimiser.step()
     assert losses[-1] < losses[0] / 2
 

@@ -29,12 +29,14 @@ class CloseLooks:
     def choose(self, scene: TokenScene, views: Sequence[View]) -> list[tuple[int, Window]]:
         """Each window, with its view's place in `views`."""
         ids = scene.group_count + 1
-        members = np.eye(ids)[(scene.labels.numpy() + 1) % ids]
-        places = members.T @ scene.anchors.numpy() / members.sum(axis=0).clip(1)[:, None]
+        owners = (scene.labels.numpy() + 1) % ids
+        sums = np.stack([np.bincount(owners, axis, ids) for axis in scene.anchors.numpy().T], 1)
+        places = sums / np.bincount(owners, minlength=ids).clip(1)[:, None]
         looks = (cdist(places, list(self._looked_at)) < 0.1).sum(axis=1).astype(float)
+        coarse = [view.ids[STEP // 2 :: STEP, STEP // 2 :: STEP].astype(np.intp) for view in views]
         chosen = []
         for _ in range(round(WINDOWS_PER_VIEW * len(views))):
-            options = [_best_window(view.ids, 1 / (1 + 2 * looks)) for view in views]
+            options = [_best_window(one, 1 / (1 + 2 * looks)) for one in coarse]
             number = int(np.argmax([gain for gain, _, _ in options]))
             gain, window, shares = options[number]
             if gain < LEAST_GAIN:
@@ -45,9 +47,8 @@ class CloseLooks:
         return chosen
 
 
-def _best_window(ids: np.ndarray, worth: np.ndarray) -> tuple[float, Window, np.ndarray]:
+def _best_window(coarse: np.ndarray, worth: np.ndarray) -> tuple[float, Window, np.ndarray]:
     """The worth inside the best window, the window, and each small id's share that is in it."""
-    coarse = ids[STEP // 2 :: STEP, STEP // 2 :: STEP]
     side = min(int(WINDOW_SIDE * np.sqrt(coarse.size)), *coarse.shape)
     areas = np.bincount(coarse.ravel(), minlength=len(worth))
     small = (areas > SMALL[0] * coarse.size) & (areas < SMALL[1] * coarse.size)

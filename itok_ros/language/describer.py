@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import torch
 
+from itok_ros.acceleration import download
 from itok_ros.language.close_looks import CloseLooks
-from itok_ros.language.meaning import Evidence, Patches, factorise, group_evidence
-from itok_ros.language.model import LanguageModel
+from itok_ros.language.meaning import Evidence, factorise, group_evidence
+from itok_ros.language.model import LanguageModel, Patches
 from itok_ros.scene.token_scene import TokenScene
 from itok_ros.sensors.frame import Frame
 
@@ -25,11 +26,18 @@ class Describer:
         self, scene: TokenScene, patches: Sequence[Patches], new_views: int
     ) -> tuple[TokenScene, list[Evidence]]:
         """The scene with its meaning, and what each of its new views says of each group."""
-        views, groups = scene.views, scene.group_count
-        evidence = [group_evidence(v.ids, p, groups) for v, p in zip(views, patches, strict=True)]
-        for number, window in self._close_looks.choose(scene, views[-new_views:]):
-            view = views[number - new_views]
-            close = self._language.patches([view.frame.color[window]])[0]
-            evidence[number - new_views] += group_evidence(view.ids[window], close, groups)
-        meaning = factorise(scene, patches, torch.stack(evidence).sum(dim=0))
-        return replace(scene, meaning=meaning), evidence[-new_views:]
+        views, first_new = scene.views, len(scene.views) - new_views
+        chosen = self._close_looks.choose(scene, views[first_new:])
+        looks = [(first_new + number, window) for number, window in chosen]
+        ids = [view.ids for view in views] + [views[n].ids[window] for n, window in looks]
+        pictures = whole = torch.stack(tuple(patches))
+        if looks:
+            close = self._language.patches([views[n].frame.color[window] for n, window in looks])
+            pictures = torch.cat([whole, close])
+        found = group_evidence(ids, pictures, scene.group_count)
+        evidence = found[: len(views)]
+        for (number, _), closer in zip(looks, found[len(views) :], strict=True):
+            evidence[number].add_(closer)
+        meaning = factorise(scene, whole, evidence.sum(dim=0))
+        meaning, evidence = download((meaning, evidence[first_new:]))
+        return replace(scene, meaning=meaning), list(evidence)

@@ -1,22 +1,23 @@
 """The open_clip model, SigLIP 2, which puts pictures and words in one space."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-import open_clip
 import torch
-from jaxtyping import Float
-from open_clip.tokenizer import canonicalize_text
+from jaxtyping import Float, UInt8
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 
+from itok_ros.acceleration import graphed, upload
 from itok_ros.hub import model_folder
+from itok_ros.precision import lower_precision
 from itok_ros.sensors.frame import Color
 
 NAME = "timm/ViT-B-16-SigLIP2"
@@ -25,6 +26,7 @@ SIDE, GRID = 224, 14
 PROMPT = "a photo of a {}"
 
 Embedding = Float[np.ndarray, "dim"]
+Patches = Float[Tensor, "*image row column dim"]
 
 
 def download() -> Path:
@@ -32,53 +34,77 @@ def download() -> Path:
     return model_folder(NAME, files, REVISION)
 
 
-def without_context(patches: Float[Tensor, "row column dim"]) -> Float[Tensor, "row column dim"]:
+def without_context(patches: Patches) -> Patches:
     """Every patch echoes the whole picture: beside a lamp, a bare wall reads as lamp."""
-    return patches - 0.5 * patches.mean(dim=(0, 1))
+    return patches - 0.5 * patches.mean(dim=(-3, -2), keepdim=True)
 
 
 class LanguageModel:
+    """Each tower is loaded when it is first used."""
+
     name = NAME
 
     def __init__(self, device: torch.device) -> None:
         self._folder, self._device = download(), device
-        config = json.loads((self._folder / "open_clip_config.json").read_bytes())["model_cfg"]
-        del config["custom_text"]
-        with torch.device("meta"):
-            self._model = open_clip.CustomTextCLIP(**config).eval()
-        # The weights stay mapped from the file, so only those in use take memory: a few rows of
-        # the 0.8 GB word table, and no image tower for a process that only reads text.
-        weights = load_file(self._folder / "open_clip_model.safetensors")
-        self._model.load_state_dict(weights, assign=True)
-        self._model.to(device)
         self.text = lru_cache(maxsize=4096)(lambda words: self.texts([words])[0])
+
+    @torch.no_grad()
+    def texts(self, phrases: Sequence[str]) -> Float[np.ndarray, "phrase dim"]:
+        from open_clip.tokenizer import canonicalize_text
+
+        prompts = [canonicalize_text(PROMPT.format(phrase)) for phrase in phrases]
+        tokens = np.array([self._tokenizer.encode(prompt).ids for prompt in prompts])
+        return functional.normalize(self._text_tower(upload(tokens, self._device))).cpu().numpy()
+
+    def patches(self, colors: Sequence[Color]) -> Patches:
+        """The pooling head's value for each patch, left on the device.
+
+        Their mean over a mask embeds that thing.
+        """
+        resized = [cv2.resize(c, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for c in colors]
+        return self._image_tower(upload(np.stack(resized), self._device))
+
+    def image(self, color: Color) -> Embedding:
+        """An example picture, whose subject is taken to be in the middle."""
+        patches = self.patches([color])[0].cpu()
+        weights = torch.hann_window(GRID + 2, periodic=False)[1:-1]
+        pooled = torch.einsum("r,c,rcd->d", weights, weights, without_context(patches))
+        return functional.normalize(pooled, dim=0).numpy()
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
         tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
-        tokenizer.enable_truncation(self._model.context_length)
-        tokenizer.enable_padding(length=self._model.context_length)
+        tokenizer.enable_truncation(self._text_tower.context_length)
+        tokenizer.enable_padding(length=self._text_tower.context_length)
         return tokenizer
 
-    @torch.no_grad()
-    def texts(self, phrases: Sequence[str]) -> Float[np.ndarray, "phrase dim"]:
-        prompts = [canonicalize_text(PROMPT.format(phrase)) for phrase in phrases]
-        tokens = [self._tokenizer.encode(prompt).ids for prompt in prompts]
-        encoded = self._model.encode_text(torch.tensor(tokens, device=self._device), normalize=True)
-        return encoded.cpu().numpy()
+    @cached_property
+    def _text_tower(self) -> Any:
+        return self._mapped_model().text.to(self._device)
 
-    @torch.no_grad()
-    def patches(self, colors: Sequence[Color]) -> Float[Tensor, "image row column dim"]:
-        """The pooling head's value for each patch. Their mean over a mask embeds that thing."""
-        resized = [cv2.resize(c, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for c in colors]
-        images = torch.from_numpy(np.stack(resized)).to(self._device).permute(0, 3, 1, 2)
-        trunk = self._model.visual.trunk
-        values = trunk.attn_pool.kv(trunk.forward_features(images / 127.5 - 1)).chunk(2, dim=-1)[1]
-        return trunk.attn_pool.proj(values).unflatten(1, (GRID, GRID)).cpu()
+    @cached_property
+    def _image_tower(self) -> Callable[[Tensor], Patches]:
+        trunk = self._mapped_model().visual.trunk.to(self._device)
+        lower_precision(trunk.blocks)
+        for parameter in trunk.parameters():
+            parameter.data = parameter.clone()  # The mapping goes, and the replaced layers with it.
+        pool = trunk.attn_pool
+        weight, bias = (both.chunk(2)[1] for both in (pool.kv.weight, pool.kv.bias))
+        weight, bias = pool.proj.weight @ weight, pool.proj(bias)
 
-    def image(self, color: Color) -> Embedding:
-        """An example picture, whose subject is taken to be in the middle."""
-        patches = self.patches([color])[0]
-        weights = torch.hann_window(GRID + 2, periodic=False)[1:-1]
-        pooled = torch.einsum("r,c,rcd->d", weights, weights, without_context(patches))
-        return functional.normalize(pooled, dim=0).numpy()
+        def values(colors: UInt8[Tensor, "image height width 3"]) -> Patches:
+            features = trunk.forward_features(colors.permute(0, 3, 1, 2) / 127.5 - 1)
+            return functional.linear(features, weight, bias).unflatten(1, (GRID, GRID))
+
+        return graphed(values)
+
+    def _mapped_model(self) -> Any:
+        """Only the weights in use take memory, such as a few rows of the 0.8 GB word table."""
+        import open_clip  # It takes seconds, which a program that only reads maps is spared.
+
+        config = json.loads((self._folder / "open_clip_config.json").read_bytes())["model_cfg"]
+        del config["custom_text"]
+        with torch.device("meta"):
+            model = open_clip.CustomTextCLIP(**config)
+        model.load_state_dict(load_file(self._folder / "open_clip_model.safetensors"), assign=True)
+        return model.eval().requires_grad_(False)

@@ -1,5 +1,7 @@
 """Which patches become anchors, and how many times each."""
 
+from functools import cache
+
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
@@ -11,24 +13,35 @@ MAX_LANE_BITS = 10
 
 def sample_patches(candidates: Float[Tensor, "patch 3"], count: int) -> Int[Tensor, "count"]:
     """Farthest-point sampling, with ties broken as by the CUDA kernel used in training."""
-    indices = torch.arange(len(candidates), device=candidates.device)
-    bits = min(len(candidates).bit_length() - 1, MAX_LANE_BITS)
-    reversed_lanes = torch.zeros_like(indices)
-    for bit in range(bits):
-        reversed_lanes = 2 * reversed_lanes + (indices >> bit & 1)
-    order = reversed_lanes.argsort(stable=True)
+    order = _tie_order(len(candidates), candidates.device)
     return order[farthest_points(candidates[order], count)]
 
 
 def pick_anchors(
     candidates: Float[Tensor, "patch 3"], count: int
 ) -> tuple[Int[Tensor, "anchor"], Int[Tensor, "anchor"]]:
-    """The distinct patches, in rising order, and how often each is picked.
+    """Distinct patches in rising order, and how often each is picked.
 
-    Once every patch is taken, sampling repeats the first. The weights were trained that way.
+    Once every point is taken, sampling repeats the first. The weights were trained that way.
+    Shapes do not depend on the points, so where two coincide, a patch is listed with no picks.
     """
-    total = len(candidates)
-    if total <= count and len(candidates.unique(dim=0)) == total:
-        patches = torch.arange(total, device=candidates.device)
-        return patches, torch.where(patches == 0, count - total + 1, 1)
-    return sample_patches(candidates, count).unique(return_counts=True)
+    total, device = len(candidates), candidates.device
+    if total > count:
+        picks = sample_patches(candidates, count)
+        copies = picks.new_zeros(total).index_add_(0, picks, torch.ones_like(picks))
+        patches = (copies == 0).byte().argsort(stable=True)[:count].sort().values
+        return patches, copies[patches]
+    ranks = _tie_order(total, device).argsort()
+    coincide = (candidates[:, None] == candidates).all(dim=-1)
+    taken = ~(coincide & (ranks[:, None] > ranks)).any(dim=1)
+    patches = torch.arange(total, device=device)
+    return patches, taken + (patches == 0) * (count - taken.sum())
+
+
+@cache
+def _tie_order(total: int, device: torch.device) -> Int[Tensor, "patch"]:
+    indices = torch.arange(total, device=device)
+    reversed_lanes = torch.zeros_like(indices)
+    for bit in range(min(total.bit_length() - 1, MAX_LANE_BITS)):
+        reversed_lanes = 2 * reversed_lanes + (indices >> bit & 1)
+    return reversed_lanes.argsort(stable=True)

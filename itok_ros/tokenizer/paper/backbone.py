@@ -122,12 +122,13 @@ class Trunk(nn.Module):
     ) -> list[Patches]:
         views = len(features)
         first_or_later = torch.cat([self.camera_token[0], self.register_token[0]], dim=1)
-        matrices = intrinsics.new_zeros(views, 1, 9)
-        matrices[:, 0, [0, 4, 2, 5]], matrices[:, 0, 8] = intrinsics, 1
-        leading = first_or_later[[0] + [1] * (views - 1)]
+        fx, fy, cx, cy = intrinsics.split(1, dim=1)
+        zero = torch.zeros_like(fx)
+        matrices = torch.stack([fx, zero, cx, zero, fy, cy, zero, zero, zero + 1], dim=-1)
+        leading = first_or_later[torch.arange(views, device=features.device).clamp(max=1)]
         tokens = torch.cat([leading, features, self.intrinsic_encoder(matrices)], dim=1)
         rotary = rotary_table(rows, columns, self.head_size, tokens.device)
-        rotary_across = rotary.repeat(1, views, 1, 1)
+        rotary_across = rotary.repeat(1, views, 1, 1, 1, 1)
         taps = []
         for index, block in enumerate(self.frame_blocks):
             within = block(tokens, rotary)

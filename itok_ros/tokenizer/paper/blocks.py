@@ -1,6 +1,6 @@
 """The transformer block of the backbone, and its two-dimensional rotary embedding."""
 
-from functools import lru_cache
+from functools import cache
 
 import torch
 from jaxtyping import Float
@@ -11,16 +11,17 @@ LEADING_TOKENS = 5
 """One class or camera token and four registers come before the patches."""
 
 Sequences = Float[Tensor, "batch token width"]
-Rotary = Float[Tensor, "2 token 2 quarter"]
-"""Cosines and sines, for the row and the column half of a head."""
+Rotary = Float[Tensor, "2 token 1 2 2 quarter"]
+"""Cosines and signed sines: for a head's row and column half, and both members of each pair."""
 
 
-@lru_cache(maxsize=4)
+@cache
 def rotary_table(rows: int, columns: int, head_size: int, device: torch.device) -> Rotary:
     """For one view: the leading tokens, the patches, then the intrinsics token."""
     patches = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)) + 1
     positions = torch.cat([torch.zeros(LEADING_TOKENS, 2), patches, torch.tensor([[rows + 1, 1]])])
-    angles = positions[..., None] * frequencies(head_size // 4)
+    angles = positions[:, None, :, None] * frequencies(head_size // 4)
+    angles = torch.stack([-angles, angles], dim=-2)
     return torch.stack([angles.cos(), angles.sin()]).to(device)
 
 
@@ -29,9 +30,8 @@ def frequencies(count: int) -> Float[Tensor, "count"]:
 
 
 def _rotate(heads: Tensor, rotary: Rotary) -> Tensor:
-    first, second = heads.unflatten(-1, (2, 2, -1)).unbind(-2)
-    cos, sin = rotary
-    return torch.stack([first * cos - second * sin, second * cos + first * sin], -2).flatten(-3)
+    pairs, (cos, sin) = heads.unflatten(-1, (2, 2, -1)), rotary
+    return torch.addcmul(pairs * cos, pairs.flip(-2), sin).flatten(-3)
 
 
 class SelfAttention(nn.Module):
@@ -45,12 +45,14 @@ class SelfAttention(nn.Module):
 
     def forward(self, tokens: Sequences, rotary: Rotary | None) -> Sequences:
         projected = self.qkv(tokens).unflatten(-1, (3, -1, self.head_size))
-        queries, keys, values = projected.permute(2, 0, 3, 1, 4)
+        queries, keys, values = projected.unbind(2)
         queries, keys = self.q_norm(queries), self.k_norm(keys)
         if rotary is not None:
             queries, keys = _rotate(queries, rotary), _rotate(keys, rotary)
-        mixed = functional.scaled_dot_product_attention(queries, keys, values)
-        return self.proj(mixed.transpose(1, 2).flatten(2))
+        by_head = (part.transpose(1, 2) for part in (queries, keys, values))
+        return self.proj(
+            functional.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)
+        )
 
 
 class Mlp(nn.Module):

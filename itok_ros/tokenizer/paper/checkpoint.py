@@ -33,14 +33,14 @@ Module = TypeVar("Module", bound=nn.Module)
 Weights = Mapping[str, Tensor]
 
 
+def download(model: str = "paper") -> Path:
+    """Fetches what `load_networks` needs, and gives the model root."""
+    return _locate(model)[0].parents[1]
+
+
 def load_networks(model: str, device: torch.device) -> tuple[Backbone, Network, tuple[int, int]]:
     """Also gives the height and width of the images that they take."""
-    (config_path,) = _files(model, [f"{NETWORK_FOLDER}/config.yaml"])
-    config = read_section(config_path, "model", NetworkConfig)
-    backbone_config = read_section(config_path, "backbone", BackboneConfig)
-    _state_licence()
-    names = [backbone_config.weights_file, f"{NETWORK_FOLDER}/model.safetensors"]
-    backbone_path, network_path = _files(model, names)
+    network_path, backbone_path, config, backbone_config = _locate(model)
     network = _load(network_path, lambda _: Network(config), device)
     backbone = _load(backbone_path, lambda weights: Backbone(BackboneSize.of(weights)), device)
     width = backbone.size.width
@@ -58,6 +58,16 @@ def load_lifting(model: str, network: Network, folder: str = LIFTING_FOLDER) -> 
     config_path, path = _files(model, [f"{folder}/config.yaml", f"{folder}/model.safetensors"])
     config = read_section(config_path, "model", LiftingConfig)
     return _load(path, lambda _: Lifting(network.config, config), network.logit_scale.device)
+
+
+def _locate(model: str) -> tuple[Path, Path, NetworkConfig, BackboneConfig]:
+    (config_path,) = _files(model, [f"{NETWORK_FOLDER}/config.yaml"])
+    config = read_section(config_path, "model", NetworkConfig)
+    backbone_config = read_section(config_path, "backbone", BackboneConfig)
+    _state_licence()
+    names = [f"{NETWORK_FOLDER}/model.safetensors", backbone_config.weights_file]
+    network_path, backbone_path = _files(model, names)
+    return network_path, backbone_path, config, backbone_config
 
 
 def _files(model: str, names: Sequence[str]) -> list[Path]:

@@ -1,5 +1,7 @@
 """From each anchor token to its Gaussians."""
 
+from functools import cache
+
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -15,11 +17,6 @@ class GaussianHead(nn.Module):
         super().__init__()
         self.config = config
         width, each = config.embed_dim, config.num_gaussians_per_anchor
-        self.band_gains = [
-            0.1 * 0.25**band if band else 1.0
-            for band in range(config.sh_degree + 1)
-            for _ in range(2 * band + 1)
-        ]
 
         def head(outputs: int) -> nn.Module:
             hidden = nn.Linear(width, width, bias=False)
@@ -29,7 +26,7 @@ class GaussianHead(nn.Module):
         self.anchor_coord_head = head(3) if config.base_xyz_scale_mult else None
         self.coord_head = head(each * 3)
         self.geometry_head = head(each * 8)
-        self.rgb_head = head(each * len(self.band_gains) * 3)
+        self.rgb_head = head(each * (config.sh_degree + 1) ** 2 * 3)
 
     def forward(
         self, tokens: Tokens, anchors: Float[Tensor, "anchor 3"]
@@ -43,11 +40,17 @@ class GaussianHead(nn.Module):
             offsets = config.offset_bound * offsets.tanh()
         geometry = self.geometry_head(tokens).unflatten(1, (-1, 8))
         scales = (geometry[..., 4:7] + config.scale_bias).exp().clamp(max=config.scale_range[1])
-        sh = self.rgb_head(tokens).unflatten(1, (-1, len(self.band_gains), 3))
+        gains = _band_gains(config.sh_degree, tokens.device)
         return anchors, Gaussians(
             means=anchors[:, None] + offsets,
             rotations_wxyz=functional.normalize(geometry[..., :4], dim=-1, eps=1e-8),
             scales=config.scale_mult * scales,
             opacities=torch.sigmoid(geometry[..., 7] + config.opacity_bias),
-            sh=sh * sh.new_tensor(self.band_gains)[:, None],
+            sh=gains * self.rgb_head(tokens).unflatten(1, (-1, len(gains), 3)),
         )
+
+
+@cache
+def _band_gains(degree: int, device: torch.device) -> Float[Tensor, "coefficient 1"]:
+    bands = [band for band in range(degree + 1) for _ in range(2 * band + 1)]
+    return torch.tensor([[0.1 * 0.25**band if band else 1.0] for band in bands], device=device)

@@ -41,7 +41,8 @@ class InstillLayer(nn.Module):
         self.ffn = FeedForward(width, int(width * network.mlp_ratio))
 
     def forward(self, tokens: Tokens | float, features: Tokens, route: Route) -> Tokens:
-        tokens = tokens + attend(*route, split_heads(self.to_v_sem(features), self.heads))
+        (queries, keys), values = route, split_heads(self.to_v_sem(features), self.heads)
+        tokens = tokens + attend(queries.float(), keys.float(), values)
         return tokens + self.ffn(self.norm_ffn(tokens))
 
 

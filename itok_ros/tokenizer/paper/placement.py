@@ -14,7 +14,7 @@ from itok_ros.sensors.frame import Depth
 
 PIXEL_STEP = 4
 TRIMMING_ROUNDS = 4
-MIN_DEPTH_PIXELS = 100
+MIN_DEPTH_PIXELS, MAX_DEPTH_PIXELS = 100, 20_000
 MIN_BASELINE = 0.05
 """Metres. Over less, the error of a recovered pose swamps the scale."""
 
@@ -51,9 +51,10 @@ def scale_from_depth(measured: Sequence[Depth | None], predicted: Sequence[Depth
     for sensor, model in zip(measured, predicted, strict=True):
         if sensor is None:
             continue
-        both = (sensor > 0) & (model > 0)
-        if both.sum() >= MIN_DEPTH_PIXELS:
-            return float(np.median(sensor[both] / model[both]))
+        both = np.flatnonzero((sensor > 0) & (model > 0))
+        if len(both) >= MIN_DEPTH_PIXELS:
+            some = both[:: 1 + len(both) // MAX_DEPTH_PIXELS]
+            return float(np.median(sensor.flat[some] / model.flat[some]))
     return None
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache
 
 import torch
 from jaxtyping import Float
@@ -15,7 +15,7 @@ from itok_ros.tokenizer.paper.config import PATCH
 Maps = Float[Tensor, "view channel row column"]
 
 
-@lru_cache(maxsize=10)
+@cache
 def _position_code(shape: torch.Size, aspect: float, device: torch.device) -> Tensor:
     channels, rows, columns = shape
 

@@ -9,15 +9,19 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from itok_ros.acceleration import download, each_tensor, graphed, upload
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import Pose, invert, move, rigid
+from itok_ros.precision import use_bfloat16
 from itok_ros.scene.edit import compact, transform
 from itok_ros.scene.render import label_image
 from itok_ros.scene.render_tiles import MIN_ALPHA, Optics, rasterize_tiles
 from itok_ros.scene.token_scene import Meaning, TokenScene, View
 from itok_ros.sensors.frame import Frame, Ids
-from itok_ros.tokenizer.paper.backbone import Backbone
+from itok_ros.tokenizer.attention import DecoderLayer
+from itok_ros.tokenizer.paper.backbone import Backbone, Images, Intrinsics, Patches
+from itok_ros.tokenizer.paper.blocks import Block
 from itok_ros.tokenizer.paper.checkpoint import load_networks
 from itok_ros.tokenizer.paper.crop import SquareCrop, pixel_camera
 from itok_ros.tokenizer.paper.lifting import Lifting, TeacherFeatures
@@ -48,14 +52,17 @@ class PaperTokenizer:
         self.backbone, self.network, self.input_hw = backbone, network, input_hw
         self.device = network.logit_scale.device
         self._warned: set[str] = set()
+        for module in (*backbone.modules(), *network.modules()):
+            if isinstance(module, Block | DecoderLayer):
+                use_bfloat16(module)
+        self._encode, self._predict = graphed(backbone.encode), graphed(self._forward)
 
-    @torch.no_grad()
     def encode(self, frame: Frame) -> EncodedView:
         crop = SquareCrop.of(frame.camera or self._assumed_camera(*frame.size))
         height, width = self.input_hw
-        pixels = torch.from_numpy(crop.cut(frame.color, (width, height))).to(self.device)
+        pixels = upload(crop.cut(frame.color, (width, height)), self.device)
         image = pixels.permute(2, 0, 1) / 255
-        features = self.backbone.encode(image[None])[0]
+        features = self._encode(image[None])[0]
         return EncodedView(replace(frame, camera=crop.source), crop, image, features)
 
     def tokenize(self, batch: Sequence[EncodedView]) -> TokenScene:
@@ -68,26 +75,28 @@ class PaperTokenizer:
         """As `tokenize`, with a `Meaning` in the space of the teacher, which `model` names."""
         prediction = self.predict(batch)
         lifted = lifting(self.network, prediction, teacher).meaning(model)
-        parts = (part.cpu() for part in (lifted.embeddings, lifted.codes, lifted.basis.detach()))
-        return self._scene(batch, prediction, Meaning(model, *parts))
+        return self._scene(batch, prediction, each_tensor(Tensor.detach, lifted))
 
-    @torch.no_grad()
     def predict(self, batch: Sequence[EncodedView]) -> Prediction:
         """The network's own output, before any scale or world frame."""
         if len(batch) > TRAINING_VIEWS:
             self._warn_once(f"The released weights were trained on {TRAINING_VIEWS} views a batch.")
         images = torch.stack([view.image for view in batch])
         features = torch.stack([view.features for view in batch])
-        intrinsics = images.new_tensor([view.crop.intrinsics for view in batch])
+        intrinsics = np.array([view.crop.intrinsics for view in batch], np.float32)
+        return self._predict(images, features, upload(intrinsics, self.device))
+
+    def _forward(self, images: Images, features: Patches, intrinsics: Intrinsics) -> Prediction:
         shared_features, points = self.backbone(features, intrinsics, *self.input_hw)
-        if not points.isfinite().all():
-            raise ItokError(f"the model's point map for frame {batch[0].frame.name} is not finite")
         return self.network(images, features, shared_features, points)
 
     def _scene(
         self, batch: Sequence[EncodedView], prediction: Prediction, meaning: Meaning | None
     ) -> TokenScene:
-        points = prediction.points.cpu().numpy()
+        scene, points = download((_counted_once(prediction, meaning), prediction.points))
+        points = points.numpy()
+        if not np.isfinite(points).all():
+            raise ItokError(f"the model's point map for frame {batch[0].frame.name} is not finite")
         poses = [np.eye(4)]
         poses += [locate_camera(points[i], batch[i].camera) for i in range(1, len(batch))]
         depths = [
@@ -110,7 +119,7 @@ class PaperTokenizer:
                 batch, depths, poses, metric_poses, strict=True
             )
         )
-        scene = transform(_counted_once(prediction, meaning), world_from_first, scale)
+        scene = transform(scene, world_from_first, scale)
         return compact(replace(scene, views=views, metric=measured_scale is not None))
 
     def _ids(self, prediction: Prediction, camera: Camera, first_from_camera: Pose) -> Ids:
@@ -163,9 +172,7 @@ def _counted_once(prediction: Prediction, meaning: Meaning | None) -> TokenScene
     That approximates their colour only; the masks are rendered with every copy.
     """
     opacities, copies = prediction.gaussians.opacities, prediction.copies[:, None]
-    drawn_again = (copies > 1) & (opacities >= MIN_ALPHA)
-    stacked = torch.where(drawn_again, 1 - (1 - opacities) ** copies, opacities)
-    gaussians = replace(prediction.gaussians, opacities=stacked).apply(Tensor.cpu)
-    return TokenScene(
-        prediction.anchors.cpu(), prediction.assignment.cpu(), gaussians, (), meaning=meaning
-    )
+    recounted = (copies != 1) & (opacities >= MIN_ALPHA)
+    stacked = torch.where(recounted, 1 - (1 - opacities) ** copies, opacities)
+    gaussians = replace(prediction.gaussians, opacities=stacked)
+    return TokenScene(prediction.anchors, prediction.assignment, gaussians, (), meaning=meaning)

@@ -1,6 +1,7 @@
 """Frozen DINOv2-S patch features."""
 
 import math
+from functools import cache, partial
 from pathlib import Path
 
 import torch
@@ -10,8 +11,8 @@ from torch.nn import functional
 from transformers import Dinov2Model
 from transformers.utils.logging import disable_progress_bar
 
-from itok_ros.acceleration import fast_dtype
 from itok_ros.hub import model_folder
+from itok_ros.precision import lower_precision
 
 REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -33,8 +34,12 @@ def size_with_area(width: int, height: int, area: int) -> tuple[int, int]:
 class Backbone:
     def __init__(self, device: torch.device) -> None:
         disable_progress_bar()
-        self._dtype = fast_dtype(device)
         self._model = Dinov2Model.from_pretrained(download()).to(device).eval()
+        lower_precision(self._model.encoder.layer)
+        # The library would resize its position codes again for every picture.
+        embeddings = self._model.embeddings
+        codes = cache(partial(embeddings.interpolate_pos_encoding, embeddings.cls_token))
+        embeddings.interpolate_pos_encoding = lambda _, height, width: codes(height, width)
         self._mean, self._deviation = torch.tensor([MEAN, DEVIATION], device=device) * 255
 
     @torch.no_grad()
@@ -46,6 +51,4 @@ class Backbone:
         images = ((colors - self._mean) / self._deviation).movedim(3, 1)
         size = rows * PATCH, columns * PATCH
         images = functional.interpolate(images, size, mode="bilinear", antialias=True)
-        with torch.autocast("cuda", self._dtype, enabled=self._dtype != torch.float32):
-            tokens = self._model(images).last_hidden_state
-        return tokens[:, 1:].float().unflatten(1, (rows, columns))
+        return self._model(images).last_hidden_state[:, 1:].float().unflatten(1, (rows, columns))
