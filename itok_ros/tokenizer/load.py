@@ -9,7 +9,7 @@ from itok_ros.errors import ItokError
 from itok_ros.settings import Settings
 from itok_ros.tokenizer.interface import Tokenizer
 from itok_ros.tokenizer.paper.tokenizer import load_paper_tokenizer
-from itok_ros.tokenizer.small.network import SHIPPED_ROOT, WEIGHTS_NAME
+from itok_ros.tokenizer.small.parts import SHIPPED_ROOT, is_small_root
 from itok_ros.tokenizer.small.tokenizer import SmallTokenizer
 
 
@@ -23,9 +23,12 @@ def choose_device(name: str) -> torch.device:
         raise ItokError(f"device {name!r} cannot be used ({cause}); try auto or cpu") from error
 
 
+def model_root(model: str) -> Path:
+    return SHIPPED_ROOT if model == "small" else Path(model).expanduser()
+
+
 def load_tokenizer(settings: Settings) -> Tokenizer[Any]:
-    device = choose_device(settings.device)
-    root = SHIPPED_ROOT if settings.model == "small" else Path(settings.model).expanduser()
-    if settings.model == "small" or (root / WEIGHTS_NAME).exists():
+    device, root = choose_device(settings.device), model_root(settings.model)
+    if is_small_root(root):
         return SmallTokenizer(root, device, settings.up)
     return load_paper_tokenizer(settings.model, device)

@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
 from jaxtyping import Float
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
-from itok_ros.errors import ItokError
-from itok_ros.files import replacing
 from itok_ros.tokenizer.small.anchor_decoder import AnchorDecoder, Anchors
 from itok_ros.tokenizer.small.cells import Cells
 from itok_ros.tokenizer.small.group_decoder import GroupDecoder
 from itok_ros.tokenizer.small.links import link_views
+from itok_ros.tokenizer.small.parts import load_part, save_part
 from itok_ros.tokenizer.small.seeds import find_seeds
 from itok_ros.tokenizer.small.shape import FORMAT, SHAPES
 
@@ -62,20 +60,8 @@ class SmallNetwork(nn.Module):
         return self.groups(tokens, points.flatten(0, 1), weights.flatten(), seeds)
 
     def save(self, root: Path) -> None:
-        halves = {name: tensor.half() for name, tensor in self.state_dict().items()}
-        with replacing(root / WEIGHTS_NAME) as draft:
-            draft.write_bytes(save(halves, {"format": self.format}))
+        save_part(self, root / WEIGHTS_NAME, self.format)
 
     @classmethod
     def load(cls, root: Path) -> "SmallNetwork":
-        path = root / WEIGHTS_NAME
-        try:
-            with safe_open(path, "pt") as stored:
-                found = (stored.metadata() or {}).get("format")
-            if found not in SHAPES:
-                raise ItokError(f"{path} has format {found!r}; this release reads {list(SHAPES)}")
-            network = cls(found)
-            network.load_state_dict(load_file(path))
-        except (SafetensorError, RuntimeError, OSError) as error:
-            raise ItokError(f"cannot read the weights in {path}: {error}") from error
-        return network
+        return load_part(root / WEIGHTS_NAME, {format: partial(cls, format) for format in SHAPES})

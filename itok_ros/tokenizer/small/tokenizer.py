@@ -19,8 +19,8 @@ from itok_ros.sensors.frame import Frame, resize_nearest
 from itok_ros.settings import Vector
 from itok_ros.tokenizer.small.backbone import Backbone
 from itok_ros.tokenizer.small.cells import make_cells, working_frame
+from itok_ros.tokenizer.small.gaussian_head import GaussianHead
 from itok_ros.tokenizer.small.network import DecodedView, SmallNetwork
-from itok_ros.tokenizer.small.surface import surface_gaussians
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +28,14 @@ class EncodedFrame:
     frame: Frame
     posed: bool
     view: DecodedView
+    anchors: Tensor
     gaussians: Gaussians
 
 
 class SmallTokenizer:
     def __init__(self, root: Path, device: torch.device, up: Vector) -> None:
         self._network = SmallNetwork.load(root).to(device).eval()
+        self._head = GaussianHead.load(root).to(device).eval()
         self._backbone = Backbone(device)
         self._device, self._up = device, np.array(up)
         self._decode, self._group = graphed(self._decode_view), graphed(self._group_views)
@@ -48,8 +50,8 @@ class SmallTokenizer:
         assert working.camera and working.depth is not None
         numbers = working.depth, astuple(working.camera)[2:], posed * self._up @ pose[:3, :3], pose
         color = upload(working.color, self._device)
-        view, gaussians = self._decode(color, *map(self._tensor, numbers))
-        return EncodedFrame(replace(frame, world_from_camera=pose), posed, view, gaussians)
+        decoded = self._decode(color, *map(self._tensor, numbers))
+        return EncodedFrame(replace(frame, world_from_camera=pose), posed, *decoded)
 
     def tokenize(self, batch: Sequence[EncodedFrame]) -> TokenScene:
         if len(batch) > 1 and not all(encoded.posed for encoded in batch):
@@ -58,18 +60,20 @@ class SmallTokenizer:
         poses[:, :3, 3] -= poses[0, :3, 3].copy()  # float32 is coarse far from the origin
         grouped = self._group([encoded.view for encoded in batch], self._tensor(poses))
         gaussians = Gaussians.concatenate([encoded.gaussians for encoded in batch])
-        (assignment, used, ids), anchors, gaussians = download(
-            (grouped, gaussians.means.mean(dim=1), gaussians)
-        )
+        anchors = torch.cat([encoded.anchors for encoded in batch])
+        (assignment, used, ids), anchors, gaussians = download((grouped, anchors, gaussians))
         views = tuple(map(_view, batch, ids))
         return TokenScene(anchors, assignment[:, used], gaussians, views)
 
     def _decode_view(
         self, color: Tensor, depth: Tensor, intrinsics: Tensor, up: Tensor, pose: Tensor
-    ) -> tuple[DecodedView, Gaussians]:
+    ) -> tuple[DecodedView, Tensor, Gaussians]:
         cells = make_cells(color[None], depth[None], intrinsics[None], self._backbone(color[None]))
         (view,) = self._network.decoded(cells, self._network.anchors(cells, up[None]))
-        return view, surface_gaussians(view.cells, color, pose)
+        measured = cells.samples.mean(dim=2)
+        anchors = torch.where(measured[..., 2:] > 0, measured, cells.points)[0]
+        gaussians = self._head(cells, color[None], pose[None]).apply(lambda values: values[0])
+        return view, anchors @ pose[:3, :3].T + pose[:3, 3], gaussians
 
     def _group_views(
         self, views: Sequence[DecodedView], poses: Tensor
