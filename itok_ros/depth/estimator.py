@@ -13,9 +13,8 @@ from itok_ros.acceleration import download, graphed, upload
 from itok_ros.depth.alignment import Lens
 from itok_ros.depth.inputs import baseline, measurements, sweep_rays, warp, working_size
 from itok_ros.depth.neighbours import Neighbours, fitted_neighbours
-from itok_ros.depth.network import as_pictures
+from itok_ros.depth.network import DepthNetwork, as_pictures
 from itok_ros.depth.sweep import Sweep
-from itok_ros.depth.weights import load_network
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
 from itok_ros.sensors.frame import Depth, Frame, resize_nearest
@@ -30,7 +29,7 @@ class DepthEstimator:
     """Frames should be upright. One thread may `estimate` while others `guess`."""
 
     def __init__(self, root: Path, device: torch.device) -> None:
-        self._network = load_network(root).to(device).eval()
+        self._network = DepthNetwork.load(root).to(device).eval()
         self._backbone, self._device = Backbone(device), device
         self._run = graphed(self._forward)
         self._lenses: dict[str, tuple[float, Lens]] = {}

@@ -1,6 +1,7 @@
 """Fuses the plane sweep, any measurements and the look of the picture into one depth image."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +20,9 @@ from itok_ros.depth.layers import (
 )
 from itok_ros.depth.sweep import CLUES, Aggregator, Match, Matcher, Sweep
 from itok_ros.tokenizer.small.backbone import FEATURES
+from itok_ros.tokenizer.small.parts import load_part, save_part
 
+WEIGHTS_NAME, FORMAT = "depth.safetensors", "itok-depth-1"
 STRIDE = 4
 """Pixels of the picture to one of the sweep."""
 PROBES = (-0.2, -0.1, -0.05, -0.02, 0.0, 0.02, 0.05, 0.1, 0.2)
@@ -80,7 +83,8 @@ class DepthNetwork(nn.Module):
         centre = _weighted(start, weight, (1, 1))
         start = (start - centre) * (weight > 0)
         matched = (match.log_depth - centre) * match.certainty
-        nearby = resized(_weighted(start, weight, [side // 4 for side in start.shape[2:]]), start)
+        blocks = start.shape[2] // 4, start.shape[3] // 4
+        nearby = resized(_weighted(start, weight, blocks), start)
         evidence = (start, nearby, matched, match.certainty, known, dense, *_slopes(start))
         fine = self.evidence(joined(quarter, *evidence, match.clues, 2 * sweep.rays))
         fine = self._in_context(fine, patches, start, weight, sweep.rays)
@@ -97,6 +101,13 @@ class DepthNetwork(nn.Module):
         correction, log_error = self.correction(fine).chunk(2, dim=1)
         relative, log_error = self.enlarge(rough - centre + 0.3 * correction, log_error, fine, half)
         return Prediction(centre + relative, 4 * log_error - 2, rough, match)
+
+    def save(self, root: Path) -> None:
+        save_part(self, root / WEIGHTS_NAME, FORMAT)
+
+    @classmethod
+    def load(cls, root: Path) -> "DepthNetwork":
+        return load_part(root / WEIGHTS_NAME, {FORMAT: cls})
 
     def _in_context(
         self, quarter: Maps, patches: Tensor, start: Plane, weight: Plane, rays: Maps
@@ -142,7 +153,7 @@ class Enlarger(nn.Module):
         return blended + 0.1 * detail, resized(log_error, doubt) + doubt
 
 
-def _weighted(plane: Plane, weight: Plane, size: "list[int] | tuple[int, ...]") -> Plane:
+def _weighted(plane: Plane, weight: Plane, size: tuple[int, ...]) -> Plane:
     sums = functional.adaptive_avg_pool2d(torch.cat([plane * weight, weight], dim=1), size)
     return sums[:, :1] / sums[:, 1:].clamp(min=1e-12)
 

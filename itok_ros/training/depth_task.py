@@ -12,7 +12,6 @@ from torch.nn import functional
 from itok_ros.depth.layers import Plane
 from itok_ros.depth.network import STRIDE, DepthNetwork, Prediction, as_pictures
 from itok_ros.depth.sweep import NEAREST, PLANES, SPACING, Sweep, Volume
-from itok_ros.depth.weights import load_network, save_network
 from itok_ros.sensors.frame import Color
 from itok_ros.tokenizer.small.backbone import Backbone
 from itok_ros.training import depth_batches
@@ -32,7 +31,7 @@ class DepthTask(Task):
 
     def __init__(self, start: Path | None, device: torch.device) -> None:
         super().__init__()
-        self.network = load_network(start) if start else DepthNetwork()
+        self.network = DepthNetwork.load(start) if start else DepthNetwork()
         self._backbone = Backbone(device)
 
     def forward(self, batch: Batch, progress: float) -> Losses:
@@ -60,7 +59,7 @@ class DepthTask(Task):
         }
 
     def save(self, root: Path) -> None:
-        save_network(self.network, root)
+        self.network.save(root)
 
     def preview(self, batch: Batch) -> Color:
         """A row for each view: colour, true, swept and final depth, and the expected error."""
