@@ -27,7 +27,7 @@ from itok_ros.sensors.frame import Capture, Frame
 from itok_ros.sensors.recording import open_recording
 from itok_ros.tokenizer.small.cells import working_frame
 from itok_ros.tokenizer.small.gaussian_head import GaussianHead
-from itok_ros.tokenizer.small.network import SHIPPED_ROOT
+from itok_ros.tokenizer.small.parts import SHIPPED_ROOT
 from itok_ros.training.gaussian_task import surface_cells
 from itok_ros.training.perceptual import Lpips
 from itok_ros.training.rendering_loss import picture_grid

@@ -24,7 +24,7 @@ from itok_ros.training.rendering_loss import (
     choose_rasterizer,
     picture_grid,
 )
-from itok_ros.training.task import Batch, Losses, Task
+from itok_ros.training.task import Batch, Losses, Task, stacked
 
 LARGEST_THING = 0.1
 """As a share of the picture. What is larger is background, and may go on behind other things."""
@@ -70,7 +70,7 @@ class GaussianTask(Task):
                     "things": _some_things(resize_nearest(views[0].ids, size), rng),
                 }
             )
-        return {name: torch.from_numpy(np.stack([s[name] for s in samples])) for name in samples[0]}
+        return stacked(samples)
 
     def forward(self, batch: Batch, progress: float) -> Losses:
         pictures, masks = self._render(batch)

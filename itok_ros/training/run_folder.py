@@ -32,7 +32,7 @@ class RunFolder:
     def claim(self, recipe: Recipe, processes: int) -> None:
         """A checkpoint belongs to one recipe, and other weights are never written over."""
         path = self.root / "recipe.json"
-        text = json.dumps(asdict(recipe) | {"processes": processes}, default=str)
+        text = json.dumps(asdict(recipe) | {"processes": processes}, default=str, sort_keys=True)
         if self._checkpoint.exists() and path.exists():
             if path.read_text() != text:
                 raise ItokError(

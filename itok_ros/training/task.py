@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from itok_ros.sensors.frame import Color
@@ -12,6 +13,10 @@ from itok_ros.training.data.source import Clip
 Batch = dict[str, Tensor]
 Losses = dict[str, Tensor]
 Collate = Callable[[list[Clip], np.random.Generator], Batch]
+
+
+def stacked(samples: list[dict[str, np.ndarray]]) -> Batch:
+    return {name: torch.from_numpy(np.stack([s[name] for s in samples])) for name in samples[0]}
 
 
 class Task(nn.Module):

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import shlex
 import time
 from pathlib import Path
 
@@ -17,12 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         shown = "" if default is None else " (default: %(default)s)"
         parser.add_argument(name, type=kind, default=default, help=text + shown)
 
+    parser.epilog = "@FILE reads options from a file, and later ones replace them."
+    parser.fromfile_prefix_chars = "@"
+    vars(parser)["convert_arg_line_to_args"] = lambda line: shlex.split(line.lstrip("\ufeff"), True)
     parser.add_argument("--out", type=Path, required=True, help="becomes a model root")
     parser.add_argument("--stage", choices=STAGES, default="grouping")
     length = parser.add_mutually_exclusive_group()
     length.add_argument("--steps", type=int, help=f"(default: {STEPS})")
     length.add_argument("--minutes", type=float, help="finish within this time instead")
-    add("--start", str, "`small`, or a model root, to go on from")
+    add("--start", str, "`small`, `paper` or a model root, to go on from")
     parser.add_argument(
         "--data", type=Path, nargs="+", action="extend", default=[], help="your own recordings"
     )
@@ -76,16 +80,19 @@ def _recipe(arguments: argparse.Namespace) -> Recipe:
     derived = {
         "steps": None if arguments.minutes else arguments.steps or STEPS,
         "start": arguments.start and _model_root(arguments.start),
-        "settings": dict(text.split("=", 1) for text in sorted(arguments.set)),
+        "settings": dict(text.split("=", 1) for text in arguments.set),
         "data": tuple(path.resolve() for path in arguments.data),
     } | {name: given[name] and given[name].resolve() for name in ("meshes", "textures")}
     return Recipe(**{name: (given | derived)[name] for name in Recipe.__dataclass_fields__})
 
 
 def _model_root(name: str) -> Path:
-    from itok_ros.tokenizer.small.network import SHIPPED_ROOT
+    from itok_ros.tokenizer.load import model_root
+    from itok_ros.tokenizer.paper.checkpoint import download
 
-    root = SHIPPED_ROOT if name == "small" else Path(name).expanduser().resolve()
+    root = download() if name == "paper" else model_root(name).resolve()
     if not root.is_dir():
-        raise ItokError(f"--start takes `small` or a model root, and {name} is not a folder")
+        raise ItokError(
+            f"--start takes `small`, `paper` or a model root, and {name} is not a folder"
+        )
     return root

@@ -9,18 +9,16 @@ from pathlib import Path
 
 import torch
 from jaxtyping import Float, UInt8
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.nn import functional
 
-from itok_ros.errors import ItokError
-from itok_ros.files import replacing
 from itok_ros.scene.gaussians import SH_DC, Gaussians
 from itok_ros.tokenizer.small.cells import Cells
+from itok_ros.tokenizer.small.parts import load_part, save_part
 from itok_ros.tokenizer.small.pieces import Pieces, Planes, cut_cells, lay_discs
 
 WEIGHTS_NAME = "gaussians.safetensors"
+FORMAT = "itok-gaussians-1"
 BACKDROPS = 2
 PIECE_INPUTS, CELL_INPUTS, OUTPUTS = 36, 16, 12
 PIECE_WIDTH, CELL_WIDTH = 48, 128
@@ -74,19 +72,11 @@ class GaussianHead(nn.Module):
             )
 
     def save(self, root: Path) -> None:
-        with replacing(root / WEIGHTS_NAME) as draft:
-            draft.write_bytes(save({name: t.half() for name, t in self.state_dict().items()}))
+        save_part(self, root / WEIGHTS_NAME, FORMAT)
 
     @classmethod
     def load(cls, root: Path) -> "GaussianHead":
-        """The shipped head, if `root` has none."""
-        path, head = root / WEIGHTS_NAME, cls()
-        path = path if path.exists() else Path(__file__).with_name(WEIGHTS_NAME)
-        try:
-            head.load_state_dict(load_file(path))
-        except (SafetensorError, RuntimeError, OSError) as error:
-            raise ItokError(f"cannot read the weights in {path}: {error}") from error
-        return head
+        return load_part(root / WEIGHTS_NAME, {FORMAT: cls})
 
 
 def _from_channels(layer: nn.Linear, inputs: Float[Tensor, "channel *n"]) -> Tensor:
