@@ -3,7 +3,7 @@
 import fcntl
 import math
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,11 +55,7 @@ class SimulatedSource:
         length = SHORTEST_WALK * math.ceil(views / SHORTEST_WALK)
         first = int(rng.integers(length - views + 1))
         path = self._room(walk // WALKS, length)
-        clip = read_walk(path, walk % WALKS, range(first, first + views))
-        return [
-            replace(view, frame=replace(view.frame, depth=depth))
-            for view, depth in zip(clip, spoil_depths(rng, clip), strict=True)
-        ]
+        return spoil_depths(rng, read_walk(path, walk % WALKS, range(first, first + views)))
 
     def _room(self, number: int, length: int) -> Path:
         path = self.folder / f"{self._name}-{length}" / f"{number:06d}.safetensors"

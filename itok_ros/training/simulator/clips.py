@@ -2,58 +2,74 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import Pose
-from itok_ros.sensors.frame import Frame
+from itok_ros.sensors.frame import Depth, Frame, Ids
 from itok_ros.training.data.source import Clip, LabelledView
-from itok_ros.training.simulator.faults import spoil_color, spoil_depth
-from itok_ros.training.simulator.parts import Stock, Thing, corners
+from itok_ros.training.simulator.faults import spoil_colors, spoil_depths
+from itok_ros.training.simulator.parts import Stock, Thing
 from itok_ros.training.simulator.renderer import Renderer
-from itok_ros.training.simulator.rooms import Room, random_room, viewpoints
+from itok_ros.training.simulator.rooms import Room, random_room
+from itok_ros.training.simulator.walks import random_walk
 
-SIZES = ((400, 300), (400, 300), (400, 300), (432, 288), (448, 252))
+WIDTH, HEIGHT = 352, 264
+SUPERSAMPLING = 2
+FEWEST_THINGS = 5
+TRIES = 6
+"""For each walk, before a room is given up."""
 
 
 class Simulator:
     def __init__(self, stock: Stock) -> None:
         self.stock = stock
-        self.renderer = Renderer(self.stock)
+        self.renderer = Renderer(stock)
 
     def view(
         self, things: Sequence[Thing], camera: Camera, world_from_camera: Pose, number: int = 0
     ) -> LabelledView:
+        """A frame as a real sensor would give it, with its true ids."""
         color, depth, ids = self.renderer.render(things, camera, world_from_camera)
-        color = spoil_color(self.stock.rng, color, depth)
-        measured = spoil_depth(self.stock.rng, depth, color, ids)
-        frame = Frame(f"{number:06d}", number * 10**9, color, camera, measured, world_from_camera)
-        return LabelledView(frame, ids, depth)
+        frame = Frame(f"{number:06d}", number * 10**9, color, camera, depth, world_from_camera)
+        rng = self.stock.rng
+        return spoil_depths(rng, spoil_colors(rng, [LabelledView(frame, ids, depth)]))[0]
 
     def walks(self, rng: np.random.Generator, count: int, views: int) -> list[Clip]:
-        s, clips = self.stock, list[Clip]()
-        s.rng = rng
-        while len(clips) < count:
-            room = random_room(s)
-            for _ in range(2 * count):
-                if len(clips) < count and (clip := self._walk(room, views)):
+        """Through one room. Their colour has a camera's faults, but their depth is true."""
+        self.stock.rng = rng
+        while True:
+            room, clips = random_room(self.stock), []
+            self.renderer.show(room.things)
+            for _ in range(TRIES * count):
+                if clip := self._walk(room, views):
                     clips.append(clip)
-        return clips
+                if len(clips) == count:
+                    return clips
 
     def _walk(self, room: Room, views: int) -> Clip:
         """Empty if there turns out to be little to see."""
         s = self.stock
-        close = bool(room.clutter) and s.chance(0.55)
-        subjects = room.clutter if close else room.fixtures
-        target = corners(subjects[s.rng.integers(len(subjects))]).mean(axis=0)
-        width, height = SIZES[s.rng.integers(len(SIZES))]
-        focal = width * s.between(0.65, 1.05)
-        camera = Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
-        self.renderer.light(s.rng, room.size)
-        clip: Clip = []
-        for world_from_camera in viewpoints(s, room, target, close, views):
-            clip.append(self.view(room.things, camera, world_from_camera, len(clip)))
-            things_seen = (np.bincount(clip[-1].ids.ravel()) > 150).sum()
-            if things_seen < (8 if len(clip) == 1 else 3) or not np.any(clip[-1].frame.depth):
+        focal = WIDTH * s.between(0.58, 0.98)
+        camera = Camera(WIDTH, HEIGHT, focal, focal, (WIDTH - 1) / 2, (HEIGHT - 1) / 2)
+        shapes = []
+        for world_from_camera in random_walk(s, room, views):
+            depth, ids = self.renderer.shape(camera, world_from_camera)
+            if not _worth_seeing(depth, ids):
                 return []
-        return clip
+            shapes.append((world_from_camera, depth, ids))
+        self.renderer.light(s.rng, room.size)
+        names = {id: thing[0].name for id, thing in enumerate(room.things, start=1)}
+        clip, fine = [], camera.resized(SUPERSAMPLING * WIDTH, SUPERSAMPLING * HEIGHT)
+        for number, (world_from_camera, depth, ids) in enumerate(shapes):
+            color = self.renderer.color(fine, world_from_camera)
+            color = cv2.resize(color, camera.size, interpolation=cv2.INTER_AREA)
+            frame = Frame(f"{number:06d}", number * 10**9, color, camera, depth, world_from_camera)
+            clip.append(LabelledView(frame, ids, depth, names))
+        return clip and spoil_colors(s.rng, clip)
+
+
+def _worth_seeing(depth: Depth, ids: Ids) -> bool:
+    things = (np.bincount(ids[::4, ::4].ravel()) > 8).sum()
+    return bool(things >= FEWEST_THINGS and (depth[::4, ::4] < 0.3).mean() < 0.1)

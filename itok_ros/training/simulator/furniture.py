@@ -1,29 +1,22 @@
-"""What stands on floors and hangs on walls."""
+"""What stands on floors."""
 
-from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
 
 from itok_ros.training.simulator import small_things
-from itok_ros.training.simulator.parts import Look, Stock, Thing, part, placed, pose
-
-
-@dataclass(frozen=True)
-class Top:
-    """A level rectangle, centred on its furniture, that can carry things."""
-
-    width: float
-    depth: float
-    height: float
-    headroom: float = 1.0
-
-
-@dataclass(frozen=True)
-class Furniture:
-    body: Thing
-    tops: list[Top] = field(default_factory=list)
-    loose: list[Thing] = field(default_factory=list)
+from itok_ros.training.simulator.parts import (
+    Furniture,
+    Look,
+    Stock,
+    Thing,
+    bounds,
+    named,
+    part,
+    placed,
+    pose,
+)
+from itok_ros.training.simulator.tops import Top
 
 
 def _legs(s: Stock, look: Look, width: float, depth: float, height: float) -> Thing:
@@ -48,19 +41,19 @@ def _legs(s: Stock, look: Look, width: float, depth: float, height: float) -> Th
 
 
 def table(s: Stock) -> Furniture:
-    width, depth, thick = s.between(0.8, 2.2), s.between(0.6, 1.1), s.between(0.02, 0.06)
-    height, look = s.between(0.35, 0.5) if s.chance(0.15) else s.between(0.7, 0.8), s.material(0.5)
+    width, depth, thick = s.between(0.8, 2.6), s.between(0.6, 1.2), s.between(0.02, 0.06)
+    height, look = s.between(0.35, 0.5) if s.chance(0.15) else s.between(0.7, 0.8), s.board()
     shape, usable = "slab", 1.0
     if s.chance(0.2):
         shape, usable, width = "cylinder", 0.72, depth
     legs = _legs(s, s.second(look), width * usable, depth * usable, height - thick)
     board = part(shape, look, (width, depth, thick), (0, 0, height - thick))
-    return Furniture([board, *legs], [Top(width * usable, depth * usable, height)])
+    return Furniture(named("table", [board, *legs]), [Top(width * usable, depth * usable, height)])
 
 
 def chair(s: Stock) -> Furniture:
     width, height, thick = s.between(0.4, 0.58), s.between(0.38, 0.48), s.between(0.02, 0.09)
-    look, shape = s.material(), s.pick(["box", "rounded", "pillow"])
+    look, shape = s.dark() if s.chance(0.25) else s.material(), s.pick(["box", "rounded", "pillow"])
     frame, tall, gap = s.second(look), s.between(0.35, 0.65), s.between(0, 0.22)
     back = [part(shape, look, (width, thick, tall - gap), (0, 0, gap))]
     back += [part("box", frame, (0.025, 0.025, tall * 0.8), (x * width, 0, 0)) for x in (-0.4, 0.4)]
@@ -71,7 +64,7 @@ def chair(s: Stock) -> Furniture:
     for x in (-width / 2, width / 2) * s.chance(0.4):
         body.append(part("rounded", frame, (0.05, width, 0.03), (x, 0.03, height + 0.22)))
         body.append(part("box", frame, (0.025, 0.03, 0.23), (x, -width / 3, height)))
-    return Furniture(body)
+    return Furniture(named("chair", body))
 
 
 def sofa(s: Stock) -> Furniture:
@@ -82,23 +75,31 @@ def sofa(s: Stock) -> Furniture:
     body.append(part("rounded", look, (width + arm, 0.2, tall - lift), (0, depth / 2 - 0.1, lift)))
     arm_size = (arm, depth, s.between(0.45, 0.6))
     body += [part("rounded", look, arm_size, (x * (width + arm), 0, lift)) for x in (-0.5, 0.5)]
-    padded_back, cushions = s.chance(0.5), []
+    padded_back = s.chance(0.5)
     for x in (np.arange(seats) + 0.5) * span - width / 2:
         body.append(part(soft, look, (span * 1.03, depth - 0.15, 0.17), (x, -0.08, 0.28)))
         if padded_back:
             body.append(
                 part(soft, look, (span, 0.18, 0.42), (x, depth / 2 - 0.3, 0.42), (-12, 0, 0))
             )
-        for layer in range(s.rng.integers(3)):
+    return Furniture(named("sofa", body))
+
+
+def cushioned(s: Stock, seat: Furniture) -> Furniture:
+    (left, _, _), (right, back, _) = bounds(seat.body)
+    cushions = []
+    for x in np.arange(left + 0.45, right - 0.35, 0.55):
+        for layer in range(s.rng.choice([0, 0, 1, 1, 2])):
             side = s.between(0.3, 0.5)
-            at = (x + s.between(-0.2, 0.2), depth / 2 - 0.48 - 0.12 * layer, 0.43)
+            at = (x + s.between(-0.12, 0.12), back - 0.48 - 0.12 * layer, 0.41)
             shape, turn = s.pick(["pillow", s.shape("lump")]), s.rng.normal((-22, 0, 0), 9)
-            cushions.append([part(shape, s.material(1), (side, 0.14, side), at, turn)])
-    return Furniture(body, loose=cushions)
+            cushion = part(shape, s.material(1), (side, 0.14, side), at, turn)
+            cushions.append(named("cushion", [cushion]))
+    return Furniture(seat.body, loose=cushions)
 
 
 def cabinet(s: Stock) -> Furniture:
-    width, depth = s.between(0.4, 2), s.between(0.35, 0.65)
+    width, depth = s.between(0.4, 3 if s.chance(0.3) else 1.6), s.between(0.35, 0.65)
     height, look = s.between(0.5, 1.15) if s.chance(0.7) else s.between(1.5, 2.1), s.material(0.6)
     body = [part("slab", look, (width, depth, height))]
     body.append(part("slab", s.second(look), (width + 0.02, depth + 0.03, 0.03), (0, 0, height)))
@@ -111,7 +112,7 @@ def cabinet(s: Stock) -> Furniture:
         body.append(part("box", front, size, (x, -depth / 2, z)))
         at = (x, -depth / 2 - 0.02, z + size[2] / 2)
         body.append(part("box", handle, (grip[0], 0.03, grip[1]), at))
-    return Furniture(body, [Top(width, depth, height + 0.03)] * (height < 1.4))
+    return Furniture(named("cabinet", body), [Top(width, depth, height + 0.03)] * (height < 1.4))
 
 
 def shelf(s: Stock) -> Furniture:
@@ -120,24 +121,31 @@ def shelf(s: Stock) -> Furniture:
     body = [part("box", look, (width, depth, 0.025), (0, 0, z - 0.025)) for z in levels]
     body += [part("box", look, (0.025, depth, levels[-1]), (x * width, 0, 0)) for x in (-0.5, 0.5)]
     body += [part("box", look, (width, 0.01, levels[-1]), (0, depth / 2, 0))] * s.chance(0.7)
-    return Furniture(body, [Top(width - 0.04, depth, z, step - 0.03) for z in levels[1:]])
+    tops = [Top(width - 0.04, depth, z, step - 0.03) for z in levels[1:]]
+    return Furniture(named("shelf", body), tops)
 
 
 def floor_thing(s: Stock) -> Furniture:
     size = s.rng.uniform((0.25, 0.25, 0.25), (0.55, 0.5, 0.7))
-    match s.pick(["plant", "lamp", "bin", "box", "box", "bag", "person"]):
+    match s.pick(["plant", "lamp", "bin", "box", "box", "bag", "machine", "person"]):
         case "plant":
             return Furniture(small_things.plant(s, s.between(0.6, 1.6)))
         case "lamp":
             return Furniture(small_things.lamp(s, s.between(1, 1.6)))
         case "bin":
-            return Furniture([part(s.shape("cup"), s.material(), size[[0, 0, 2]])])
+            return Furniture(
+                named("trash can", [part(s.shape("cup"), s.material(), size[[0, 0, 2]])])
+            )
         case "box":
             look = s.printed() if s.chance(0.3) else s.material()
-            return Furniture([part("carton", look, size)], [Top(*size)] * s.chance(0.4))
+            return Furniture(
+                named("box", [part("carton", look, size)]), [Top(*size)] * s.chance(0.4)
+            )
         case "bag":
-            return Furniture([part(s.shape("lump"), s.material(1), size)])
-    return Furniture(person(s))
+            return Furniture(named("bag", [part(s.shape("lump"), s.material(1), size)]))
+        case "machine":
+            return Furniture(placed(small_things.machine(s), np.diag([1.4, 1.4, 2, 1])))
+    return Furniture(named("person", person(s)))
 
 
 def person(s: Stock) -> Thing:
@@ -150,34 +158,3 @@ def person(s: Stock) -> Thing:
         body.append(part("pillow", trousers, (0.17, 0.18, 0.95), (0.1 * side, 0, 0.93), leg))
         body.append(part("pillow", shirt, (0.1, 0.1, 0.65), (0.23 * side, 0, 1.44), arm))
     return body
-
-
-def wall_thing(s: Stock) -> Thing:
-    """Its back is at y = 0, and it is already at its height."""
-    width, height, look = s.between(0.25, 1.2), s.between(0.3, 0.9), s.material()
-    kinds = ["door", "picture", "fitting"] * 2 + ["poster", "screen", "curtain", "cupboard"]
-    match s.pick(kinds):
-        case "cupboard":
-            shrunk = np.diag([0.7, 0.6, 0.55, 1])
-            return placed(cabinet(s).body, pose((0, -0.15, s.between(1.3, 1.6))) @ shrunk)
-        case "door":
-            return [
-                part("box", s.second(look), (1.0, 0.02, 2.1)),
-                part("slab", look, (0.86, s.between(0.03, 0.06), 2.03)),
-                part("box", s.plain(0.2), (0.13, 0.14, 0.025), (0.33, 0, 1)),
-            ]
-        case "picture":
-            rim, thick = s.between(0.02, 0.15), s.between(0.02, 0.08)
-            art = part("carton", s.printed(), (width, thick + 0.004, height), (0, 0, rim / 2))
-            thing = [part("box", look, (width + rim, thick, height + rim)), art]
-        case "poster":
-            thing = [part(s.pick(["carton", "box"]), s.printed(), (width, 0.006, height))]
-        case "screen":
-            thing = placed(small_things.screen(s, width + 0.3), pose((0, -0.05, 0)))
-        case "fitting":
-            size = s.rng.uniform((0.08, 0.03, 0.08), (0.3, 0.2, 0.35))
-            thing = [part(s.pick(["rounded", "box"]), s.plain(), size)]
-        case _:
-            folds = np.arange(0, width, 0.07)
-            return [part("cylinder", look, (0.1, 0.08, 2.2), (x, -0.08, 0.1)) for x in folds]
-    return placed(thing, pose((0, 0, s.between(0.8, 1.5))))

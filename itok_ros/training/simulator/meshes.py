@@ -2,12 +2,8 @@
 
 from dataclasses import dataclass
 from itertools import product
-from pathlib import Path
 
 import numpy as np
-import trimesh
-
-from itok_ros.errors import ItokError
 
 VARIANTS = 8
 """How many there are of each random shape: `vase0` to `vase7`."""
@@ -18,15 +14,8 @@ class Mesh:
     vertices: np.ndarray
     faces: np.ndarray
     uv: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Scan:
-    """A real object."""
-
-    mesh: Mesh
-    size: np.ndarray
-    texture: np.ndarray
+    normals: np.ndarray | None = None
+    """For each corner of each face. Without them, the mesh is smooth."""
 
 
 def _grid(steps: int) -> np.ndarray:
@@ -93,13 +82,14 @@ def basic_meshes(rng: np.random.Generator) -> dict[str, Mesh]:
     arc = np.linspace(0, np.pi, 9)
     heights = np.linspace(0, 1, 9)
     meshes = {
-        "box": _box(2),
+        "box": _box(1),
         "carton": _box(1, atlas=True),
         # Lighting is per vertex, so large surfaces need many.
         "slab": _box(8, repeat=2),
         "wall": _box(14, repeat=4),
-        "rounded": _box(8, power=12),
+        "rounded": _box(6, power=12),
         "pillow": _box(6, power=4),
+        "leaf": _box(2, power=2),
         "ball": _box(5, power=2),
         "cylinder": _solid([(1, 0), (1, 1)]),
         "cone": _solid([(1, 0), (0.55, 1)]),
@@ -116,19 +106,3 @@ def basic_meshes(rng: np.random.Generator) -> dict[str, Mesh]:
         )
         meshes[f"lump{variant}"] = _lump(rng)
     return meshes
-
-
-def load_scans(folder: Path) -> list[Scan]:
-    """Every textured `.obj` under `folder`, in metres and z-up."""
-    scans = []
-    for path in sorted(folder.rglob("*.obj")):
-        loaded = trimesh.load_mesh(path, process=False)
-        if not isinstance(loaded.visual, trimesh.visual.TextureVisuals):
-            raise ItokError(f"{path} has no texture")
-        vertices = np.asarray(loaded.vertices)
-        mesh = Mesh(_fill_cube(vertices), np.asarray(loaded.faces), np.asarray(loaded.visual.uv))
-        picture = loaded.visual.material.image.convert("RGB").resize((256, 256))
-        scans.append(Scan(mesh, np.ptp(vertices, axis=0), np.asarray(picture)[::-1]))
-    if not scans:
-        raise ItokError(f"there is no .obj file under {folder}")
-    return scans

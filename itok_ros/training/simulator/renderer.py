@@ -3,20 +3,29 @@
 import atexit
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
+import cv2
 import numpy as np
 
+from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
-from itok_ros.geometry.transforms import Pose, invert, move, rigid
+from itok_ros.geometry.transforms import Pose, invert, rigid
 from itok_ros.sensors.frame import Color, Depth, Ids
 from itok_ros.training.simulator.parts import Stock, Thing
+
+# torch imports Triton late, and it crashes if OSMesa's copy of LLVM was loaded before its own.
+with suppress(ImportError):
+    import triton  # noqa: F401
 
 # MuJoCo picks its GL back end on import; this one needs neither a screen nor a GPU.
 os.environ.setdefault("MUJOCO_GL", "osmesa")
 import mujoco
 
-LARGEST = (640, 480)
+LARGEST = (704, 528)
 MAX_PARTS = 5000
+MAX_TEXTURES = 1000
+"""MuJoCo's own limit."""
 NEAR, FAR = 0.05, 20.0
 
 
@@ -31,7 +40,12 @@ class Renderer:
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._scene = mujoco.MjvScene(model, MAX_PARTS)
-        self._geoms = self._scene.geoms
+        self._scene.flags[mujoco.mjtRndFlag.mjRND_CULL_FACE] = False
+        for geom in self._scene.geoms:
+            kind = mujoco.mjtGeom.mjGEOM_MESH
+            mujoco.mjv_initGeom(geom, kind, np.ones(3), np.zeros(3), np.eye(3).ravel(), np.ones(4))
+            geom.texcoord, geom.category = 1, mujoco.mjtCatBit.mjCAT_STATIC
+        self._slots = [(geom, geom.pos, geom.mat, geom.rgba) for geom in self._scene.geoms]
         self._materials = {name: model.material(name).id for name in stock.textures}
         self._meshes = {}
         for name in stock.meshes:
@@ -50,65 +64,82 @@ class Renderer:
             light.pos[:] = room_size * (*rng.uniform(-0.3, 0.3, 2), 0.95)
             light.dir[:] = rng.normal((0, 0, -1), 0.1) if lamp else rng.normal((0, 0, -0.3), 1)
             light.dir[:] /= np.linalg.norm(light.dir)
-            light.castshadow, light.headlight, light.cutoff, light.exponent = lamp, 0, 75, 1.5
+            light.castshadow, light.headlight, light.cutoff, light.exponent = lamp, 0, 70, 1.5
             light.attenuation[:] = (1, 0, 0)
-            light.diffuse[:] = rng.uniform(0.1, 0.55 if lamp else 0.35) * rng.uniform(0.9, 1, 3)
-            light.ambient[:] = rng.uniform(0.08, 0.18)
+            light.diffuse[:] = rng.uniform(0.08, 0.38) * rng.uniform(0.92, 1, 3)
+            light.ambient[:] = rng.uniform(0.1, 0.19)
             light.specular[:] = rng.uniform(0, 0.3)
 
     def render(
         self, things: Sequence[Thing], camera: Camera, world_from_camera: Pose
     ) -> tuple[Color, Depth, Ids]:
-        """The principal point is taken to be the middle of the image."""
+        self.show(things)
+        return self.color(camera, world_from_camera), *self.shape(camera, world_from_camera)
+
+    def show(self, things: Sequence[Thing]) -> None:
+        """What `color` and `shape` draw from now on."""
+        parts = [(number, piece) for number, thing in enumerate(things) for piece in thing]
+        self._cubes = np.array([piece.placement for _, piece in parts])
+        meshes, compiled = zip(*(self._meshes[piece.mesh] for _, piece in parts), strict=True)
+        placements = (self._cubes @ np.array(compiled)).astype(np.float32)
+        self._shapes = [
+            (
+                (2 * mesh, number, self._materials.get(look.texture or "", -1), look.glow),
+                (placement[:3, 3], placement[:3, :3], np.array([*look.color, 1], np.float32)),
+            )
+            for (number, piece), mesh, placement in zip(parts, meshes, placements, strict=True)
+            for look in [piece.look]
+        ]
+
+    def color(self, camera: Camera, world_from_camera: Pose) -> Color:
+        return self._draw(camera, world_from_camera, None)
+
+    def shape(self, camera: Camera, world_from_camera: Pose) -> tuple[Depth, Ids]:
+        buffer = np.empty((camera.height, camera.width), np.float32)
+        coded = self._draw(camera, world_from_camera, buffer)
+        ids = coded[..., 0] + 256 * coded[..., 1].astype(np.uint16)
+        return (ids > 0) * (NEAR / (1 - buffer[::-1] * (1 - NEAR / FAR))), ids
+
+    def _draw(self, camera: Camera, world_from_camera: Pose, depth: np.ndarray | None) -> Color:
+        """With a `depth` to fill, the colours are ids. The principal point is the middle."""
         self._gl.make_current()
-        self._fill(things, camera, invert(world_from_camera))
+        self._fill(camera, invert(world_from_camera))
         for eye in self._scene.camera:
             eye.pos[:] = world_from_camera[:3, 3]
             eye.forward[:], eye.up[:] = world_from_camera[:3, 2], -world_from_camera[:3, 1]
             top = NEAR * camera.height / 2 / camera.fy
             eye.frustum_near, eye.frustum_far = NEAR, FAR
             eye.frustum_top, eye.frustum_bottom = top, -top
-        color, buffer = self._draw(camera, ids=False)
-        coded, _ = self._draw(camera, ids=True)
-        depth = NEAR / (1 - buffer * (1 - NEAR / FAR))
-        ids = coded[..., 0] + 256 * coded[..., 1].astype(np.uint16)
-        return color, np.where(ids > 0, depth, 0).astype(np.float32), ids
-
-    def _fill(self, things: Sequence[Thing], camera: Camera, camera_from_world: Pose) -> None:
-        parts = [(number, piece) for number, thing in enumerate(things) for piece in thing]
-        placements = np.array([piece.placement for _, piece in parts])
-        x, y, z = move(camera_from_world, placements[:, :3, 3]).T
-        reach = z + np.linalg.norm(placements[:, :3, :3], axis=(1, 2)) * 1.5
-        seen = (abs(x) < reach * camera.cx / camera.fx) & (abs(y) < reach * camera.cy / camera.fy)
-        shown = np.flatnonzero(seen)[:MAX_PARTS]
-        self._scene.ngeom = len(shown)
-        for geom, index in zip(self._geoms, shown, strict=False):
-            number, piece = parts[index]
-            mesh, mesh_from_compiled = self._meshes[piece.mesh]
-            placement = piece.placement @ mesh_from_compiled
-            rgba = np.append(piece.look.color, 1).astype(np.float32)
-            kind, axes = mujoco.mjtGeom.mjGEOM_MESH, placement[:3, :3].ravel()
-            mujoco.mjv_initGeom(geom, kind, np.ones(3), placement[:3, 3].copy(), axes, rgba)
-            geom.dataid, geom.segid, geom.texcoord = 2 * mesh, number, 1
-            geom.category = mujoco.mjtCatBit.mjCAT_STATIC
-            geom.matid = self._materials.get(piece.look.texture or "", -1)
-
-    def _draw(self, camera: Camera, ids: bool) -> tuple[np.ndarray, np.ndarray]:
-        flags = mujoco.mjtRndFlag
+        flags, ids = mujoco.mjtRndFlag, depth is not None
         self._scene.flags[flags.mjRND_SEGMENT] = self._scene.flags[flags.mjRND_IDCOLOR] = ids
         self._scene.flags[flags.mjRND_SHADOW] = not ids
         viewport = mujoco.MjrRect(0, 0, *camera.size)
         color = np.empty((camera.height, camera.width, 3), np.uint8)
-        buffer = np.empty((camera.height, camera.width), np.float32)
         mujoco.mjr_render(viewport, self._scene, self._context)
-        mujoco.mjr_readPixels(color, buffer, viewport, self._context)
-        return color[::-1].copy(), buffer[::-1]
+        mujoco.mjr_readPixels(color, depth, viewport, self._context)
+        return cv2.flip(color, 0)
+
+    def _fill(self, camera: Camera, camera_from_world: Pose) -> None:
+        """With the parts that reach inside all four sides of the view."""
+        across, down = camera.width / 2 / camera.fx, camera.height / 2 / camera.fy
+        inward = np.array([[1, 0, across], [-1, 0, across], [0, 1, down], [0, -1, down]])
+        sides = inward @ camera_from_world[:3] @ self._cubes
+        seen = (sides[..., 3] + abs(sides[..., :3]).sum(axis=-1) / 2 > 0).all(axis=1)
+        shown = np.flatnonzero(seen)[:MAX_PARTS].tolist()
+        self._scene.ngeom = len(shown)
+        for (geom, position, axes, rgba), index in zip(self._slots, shown, strict=False):
+            numbers, arrays = self._shapes[index]
+            geom.dataid, geom.segid, geom.matid, geom.emission = numbers
+            position[:], axes[:], rgba[:] = arrays
 
 
 def _compile(stock: Stock) -> mujoco.MjModel:
+    if len(stock.textures) > MAX_TEXTURES:
+        excess = len(stock.textures) - MAX_TEXTURES
+        raise ItokError(f"the meshes and surfaces bring {excess} more textures than MuJoCo holds")
     spec = mujoco.MjSpec()
     spec.visual.global_.offwidth, spec.visual.global_.offheight = LARGEST
-    spec.visual.quality.offsamples, spec.visual.quality.shadowsize = 0, 1024
+    spec.visual.quality.offsamples, spec.visual.quality.shadowsize = 0, 2048
     spec.visual.map.shadowscale, spec.stat.extent = 1.0, 5.0
     for name, image in stock.textures.items():
         height, width, _ = image.shape
@@ -118,12 +149,10 @@ def _compile(stock: Stock) -> mujoco.MjModel:
         texture.data = image.tobytes()
         spec.add_material(name=name).textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = name
     for name, mesh in stock.meshes.items():
-        spec.add_mesh(
-            name=name,
-            uservert=mesh.vertices.ravel(),
-            userface=mesh.faces.ravel(),
-            usertexcoord=mesh.uv.ravel(),
-            inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL,
-            smoothnormal=True,
-        )
+        added = spec.add_mesh(name=name, inertia=mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL)
+        added.uservert, added.userface = mesh.vertices.ravel(), mesh.faces.ravel()
+        added.usertexcoord, added.smoothnormal = mesh.uv.ravel(), True
+        if mesh.normals is not None:
+            added.usernormal = mesh.normals.ravel()
+            added.userfacenormal = np.arange(len(mesh.normals))
     return spec.compile()

@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import cv2
@@ -14,28 +15,45 @@ SIDE = 256
 
 def random_color(rng: np.random.Generator, saturation: float = 1.0) -> np.ndarray:
     """RGB from 0 to 1. Indoors, much is near black, near white or grey."""
-    value = rng.choice([rng.uniform(0.05, 0.3), *rng.uniform((0.2, 0.5, 0.8), 1)])
-    tint = rng.random(3) ** 2
-    strength = saturation * rng.choice([0.08, 0.25, 0.5, 0.95])
-    return value * (1 - strength + strength * tint / tint.max())
+    low, high = ((0.05, 0.3), (0.2, 1), (0.5, 1), (0.8, 1))[rng.integers(4)]
+    strength = saturation * (0.03, 0.15, 0.6, 1)[rng.integers(4)]
+    return rng.uniform(low, high) * tint(rng, strength)
 
 
-def load_textures(folder: Path) -> list[np.ndarray]:
+def tint(rng: np.random.Generator, strength: float) -> np.ndarray:
+    """White, moved towards some hue: a warm one more often than not."""
+    hue = rng.random(3) ** 2 if rng.random() < 0.5 else rng.uniform((1, 0.4, 0), (1, 0.9, 0.4))
+    return 1 - strength + strength * hue / hue.max()
+
+
+def load_textures(folder: Path) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Surfaces, and what is in the sub-folder `pictures`."""
     paths = [p for p in sorted(folder.rglob("*")) if p.suffix.lower() in (".png", ".jpg", ".jpeg")]
     if not paths:
         raise ItokError(f"there is no PNG or JPEG file under {folder}")
-    textures = []
+    surfaces, pictures = list[np.ndarray](), list[np.ndarray]()
     for path in paths:
         if (image := cv2.imread(str(path))) is None:
             raise ItokError(f"{path} is not a readable image")
-        textures.append(cv2.resize(image[..., ::-1], (SIDE, SIDE), interpolation=cv2.INTER_AREA))
-    return textures
+        image = cv2.resize(image[..., ::-1], (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        (pictures if path.is_relative_to(folder / "pictures") else surfaces).append(image)
+    return surfaces, pictures
+
+
+@cache
+def _noise() -> np.ndarray:
+    return np.random.default_rng(0).standard_normal((1024, 2048), np.float32)
+
+
+def white_noise(rng: np.random.Generator, columns: int, rows: int) -> np.ndarray:
+    """A window on one large field, which costs nothing to draw."""
+    y, x = (int(rng.random() * spare) for spare in np.subtract(_noise().shape, (rows, columns)))
+    return _noise()[y : y + rows, x : x + columns]
 
 
 def smooth_noise(rng: np.random.Generator, cells: Sequence[int], size: Sequence[int]) -> np.ndarray:
     """About unit variance. `cells` and `size` are both columns, then rows."""
-    coarse = rng.standard_normal((cells[1], cells[0]), np.float32)
-    return cv2.resize(coarse, tuple(size), interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(white_noise(rng, *cells), tuple(size), interpolation=cv2.INTER_CUBIC)
 
 
 def surface(rng: np.random.Generator) -> np.ndarray:
@@ -70,11 +88,14 @@ def page(rng: np.random.Generator) -> np.ndarray:
     return image
 
 
-def artwork(rng: np.random.Generator, photos: Sequence[np.ndarray]) -> np.ndarray:
+def artwork(rng: np.random.Generator, pictures: Sequence[np.ndarray]) -> np.ndarray:
     """Packaging, a book cover or a poster: blocks of colour, pictures and lettering."""
-    palette = [(255 * random_color(rng) ** 0.7).tolist() for _ in range(rng.integers(2, 6))]
+    inks = [tint(rng, 1) if rng.random() < 0.45 else random_color(rng) for _ in range(6)]
+    palette = [(255 * ink**0.8).tolist() for ink in inks[: rng.integers(2, 7)]]
     image = np.full((SIDE, SIDE, 3), palette[0], np.uint8)
-    for _ in range(rng.integers(4, 40)):
+    if pictures and rng.random() < 0.25:
+        image[:] = cv2.resize(pictures[int(rng.integers(len(pictures)))], (SIDE, SIDE))
+    for _ in range(rng.integers(5, 45)):
         color = palette[rng.integers(len(palette))]
         x, y = rng.integers(0, SIDE - 8, 2).tolist()
         width, height = rng.integers(8, 90, 2).tolist()
@@ -83,10 +104,11 @@ def artwork(rng: np.random.Generator, photos: Sequence[np.ndarray]) -> np.ndarra
                 cv2.rectangle(image, (x, y), (x + 2 * width, y + height), color, -1)
             case 1:
                 cv2.ellipse(image, (x, y), (width // 2, height // 2), x, 0, 360, color, -1)
-            case 2 if photos:
-                patch = image[y : y + height, x : x + width]
-                photo = photos[int(rng.integers(len(photos)))][x // 2 :, y // 2 :][:128, :128]
-                patch[:] = cv2.resize(photo, patch.shape[1::-1], interpolation=cv2.INTER_AREA)
+            case 2 if pictures:
+                patch = image[y : y + height + 30, x : x + width + 30]
+                patch[:] = cv2.resize(
+                    pictures[int(rng.integers(len(pictures)))], patch.shape[1::-1]
+                )
             case _:
                 scale = rng.uniform(0.2, 1.1)
                 for line in range(int(1.6 / scale)):
