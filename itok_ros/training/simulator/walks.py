@@ -17,7 +17,7 @@ def random_walk(s: Stock, room: Room, count: int) -> list[Pose]:
         eye = move(pose(target, (0, -pitch, s.between(0, 360))), np.array([distance, 0, 0]))
         if not _can_stand(room, eye):
             continue
-        stride = 0.01 if s.chance(0.05) else s.between(0.1, 0.4) * min(distance / 1.6, 1)
+        stride = 0.01 if s.chance(0.05) else 0.4 * 0.15 ** s.between(0, 1) * min(distance / 1.6, 1)
         eyes = eye + _drift(s, count, stride, (1, 1, 0.25))
         if all(_can_stand(room, at) for at in eyes):
             aims = target + s.rng.normal(0, 0.08 * distance, 3)
