@@ -9,14 +9,15 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial.transform import Rotation
 
-from itok_ros.depth.corners import Tracks
+from itok_ros.depth.corners import USUAL_DEPTH, Poses, Tracks
 
 NOISE = 0.002
 """Of a corner's direction, in radians."""
 TURN_ERROR = np.radians(0.3)
 SHIFT_ERROR = 0.03
 """In baselines."""
-ROUNDS = 12
+TOLERANCES = (np.inf, *NOISE * np.geomspace(30, 1.5, 11))
+"""In each round, the misfit at which a corner begins to count as false."""
 
 
 @dataclass(frozen=True)
@@ -29,26 +30,22 @@ class Lens:
 
 @dataclass(frozen=True, eq=False)
 class Alignment:
-    others_from_camera: Float[np.ndarray, "other 4 4"]
+    others_from_camera: Poses
     lens: Lens
     inverse_depths: Float[np.ndarray, "corner"]
     agreeing: Bool[np.ndarray, "other corner"]
 
 
-def align(tracks: Tracks, others_from_camera: np.ndarray, lens: Lens) -> Alignment:
+def align(tracks: Tracks, others_from_camera: Poses, lens: Lens) -> Alignment:
     """A bundle adjustment that the given poses hold in place, and in scale. Lengths: baselines."""
-    count = len(others_from_camera)
-    stiffness = np.r_[
-        np.tile(np.repeat([TURN_ERROR**-2, SHIFT_ERROR**-2], 3), count), lens.precision
-    ]
-    change, inverse = np.zeros(6 * count + 1), np.full(len(tracks.here), 0.1)
-    for number, tolerance in enumerate(np.geomspace(40 * NOISE, 1.5 * NOISE, ROUNDS)):
+    per_pose = np.repeat([TURN_ERROR**-2, SHIFT_ERROR**-2], 3)
+    stiffness = np.append(np.tile(per_pose, len(others_from_camera)), lens.precision)
+    change, inverse = np.zeros(len(stiffness)), np.full(len(tracks.here), 1 / USUAL_DEPTH)
+    for number, tolerance in enumerate(TOLERANCES):
         poses = _changed(others_from_camera, change)
         misfit, by_change, by_depth = _linearised(tracks, poses, lens.error + change[-1], inverse)
         distance = np.linalg.norm(misfit, axis=-1, keepdims=True)
         trust = tracks.found[..., None] / (1 + (distance / tolerance) ** 2) / NOISE
-        if number == 0:
-            trust = tracks.found[..., None] / NOISE
         misfit, by_depth = trust * misfit, trust * by_depth
         by_change = trust[..., None] * by_change
         # Each corner's depth is eliminated, which leaves a small system for the cameras.
@@ -58,6 +55,7 @@ def align(tracks: Tracks, others_from_camera: np.ndarray, lens: Lens) -> Alignme
         rows = by_change.reshape(-1, len(change))
         hessian = rows.T @ rows - coupling.T / firmness @ coupling + np.diag(stiffness)
         gradient = rows.T @ misfit.ravel() - coupling.T @ (pull / firmness) + stiffness * change
+        # The cameras stay until the depths have settled.
         step = -np.linalg.solve(hessian, gradient) * (number > 1)
         change, inverse = change + step, (inverse - (pull + coupling @ step) / firmness).clip(0, 2)
     learnt = Lens(lens.error + change[-1], 1 / np.linalg.inv(hessian)[-1, -1])
@@ -65,7 +63,7 @@ def align(tracks: Tracks, others_from_camera: np.ndarray, lens: Lens) -> Alignme
     return Alignment(_changed(others_from_camera, change), learnt, inverse, agreeing)
 
 
-def _changed(poses: np.ndarray, change: np.ndarray) -> np.ndarray:
+def _changed(poses: Poses, change: np.ndarray) -> Poses:
     turns, shifts = np.split(change[:-1].reshape(-1, 6), 2, axis=1)
     poses = poses.copy()
     poses[:, :3, :3] = Rotation.from_rotvec(turns).as_matrix() @ poses[:, :3, :3]
@@ -74,7 +72,7 @@ def _changed(poses: np.ndarray, change: np.ndarray) -> np.ndarray:
 
 
 def _linearised(
-    tracks: Tracks, poses: np.ndarray, lens_error: float, inverse: np.ndarray
+    tracks: Tracks, poses: Poses, lens_error: float, inverse: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Where corners should be less where they are, and its slopes by the cameras and the depths."""
     zoom, rotations, shifts = np.exp(lens_error), poses[:, :3, :3], poses[:, None, :3, 3]
