@@ -40,6 +40,7 @@ class GroupingTask(Task):
         look_gain = (looks < WITH_LOOKS) * (0.4 + 1.2 * gain).clamp(max=1)
         anchors = self.network.anchors(_varied(cells), up, look_gain[..., None])
         rows = truth.proposing_anchors(PROPOSALS)
+        proposals = self.network.anchors.propose(anchors, rows)
 
         # The group decoder is small, and one clip a step is enough for it.
         clip = slice(1 if self.step % 4 == 0 else self.views)
@@ -47,7 +48,7 @@ class GroupingTask(Task):
         shaken = poses[clip].clone()
         shaken[:, :3, 3] += 0.015 * gain[0] * torch.randn_like(shaken[:, :3, 3])
         return {
-            "proposal": truth.proposal_loss(self.network.anchors.propose(anchors, rows), rows),
+            "proposal": truth.proposal_loss(proposals, rows),
             "border": truth.border_loss(anchors.border_logits),
             "grouping": 0.3 * truth.assignment_loss(self.network.group(views, shaken)),
         }
