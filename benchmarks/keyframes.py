@@ -1,102 +1,128 @@
-"""Seconds a keyframe, stage by stage, and peak memory, beside the per-frame SAM pipeline."""
+"""The library's time a keyframe, stage by stage, beside its floor and the SAM pipeline."""
 
-import argparse
-import resource
-import tempfile
-import time
-from collections import Counter
-from collections.abc import Callable
+import os
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from itertools import cycle, islice
-from pathlib import Path
-from typing import Any
+from unittest.mock import patch
 
-import torch
+import numpy as np
 
-from benchmarks.support.machine import describe
+from benchmarks.support.baseline import baseline_seconds
+from benchmarks.support.random_models import random_language
+from benchmarks.support.timing import Stopwatch, median_seconds, peak_memory, profile, seconds, show
+from benchmarks.support.tours import STAY, Tour, tour_parser
 from itok_ros import pipeline as pipeline_module
-from itok_ros.pipeline import Pipeline
-from itok_ros.sample import write_sample
+from itok_ros.acceleration import graphed, upload
+from itok_ros.mapping.object_map import ObjectMap
+from itok_ros.pipeline import BatchResult, Pipeline
 from itok_ros.sensors.frame import Frame
-from itok_ros.sensors.recording import open_recording
 from itok_ros.settings import Settings
+from itok_ros.tokenizer.load import choose_device
+from itok_ros.tokenizer.small.cells import working_frame
 
-SAM = "facebook/sam2.1-hiera-tiny"
-
-
-class Stopwatch:
-    def __init__(self) -> None:
-        self.seconds: Counter[str] = Counter()
-
-    def watch(self, owner: object, name: str, stage: str) -> None:
-        function: Callable[..., Any] = getattr(owner, name)
-
-        def timed(*arguments: Any) -> Any:
-            start = time.perf_counter()
-            result = function(*arguments)
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
-            self.seconds[stage] += time.perf_counter() - start
-            return result
-
-        setattr(owner, name, timed)
+PARTS = ["plain", "floor", "views", "sizes", "growth", "baseline", "profile"]
+DEVICE = choose_device("auto")
+STOPWATCH = Stopwatch()
 
 
-def sam_seconds(frame: Frame) -> float:
-    """Segmentation alone, on a 12x12 grid of prompts, without embedding any crop."""
-    from PIL import Image
-    from transformers import pipeline
+class Run:
+    """One pipeline, timed on fresh maps."""
 
-    segment, image = pipeline("mask-generation", SAM), Image.fromarray(frame.color)
-    segment(image, points_per_crop=2)
-    start = time.perf_counter()
-    segment(image, points_per_crop=12)
-    return time.perf_counter() - start
+    def __init__(self, settings: Settings) -> None:
+        self.pipeline, self._settings = Pipeline(settings), settings
+        self.results: list[BatchResult] = []
+        STOPWATCH.watch(self.pipeline._tokenizer, "encode", "anchors")
+        STOPWATCH.watch(self.pipeline._tokenizer, "tokenize", "groups")
+        STOPWATCH.watch(self.pipeline._describer, "encode", "language")
+        STOPWATCH.watch(self.pipeline._describer, "describe", "close looks and pooling")
+
+    def feed(self, frames: Sequence[Frame], views: int = Settings.views) -> None:
+        pipeline = self.pipeline
+        pipeline.settings, pipeline.map = replace(self._settings, views=views), ObjectMap()
+        pipeline._batches.clear()
+        pipeline._describer.__init__(pipeline.language)
+        STOPWATCH.seconds.clear()
+        self.results.clear()
+        for number, frame in enumerate(frames):
+            if (result := pipeline.add(frame)) and number < STAY:
+                self.results.append(result)
+
+    def measure(self, what: str, frames: Sequence[Frame], views: int = Settings.views) -> float:
+        """`frames` must end with a whole batch."""
+        if DEVICE.type == "cuda":
+            self.feed(frames, views)  # captures the graphs
+        each = seconds(lambda: self.feed(frames, views)) / len(frames)
+        show(
+            what,
+            each,
+            f"{STOPWATCH.shares(len(frames))}; {len(self.pipeline.map.objects())} objects",
+        )
+        return each
+
+    def floor(self, frame: Frame) -> float:
+        features = graphed(self.pipeline._tokenizer._backbone.__call__)
+        color = upload(working_frame(frame).color[None], DEVICE)
+        return median_seconds(
+            lambda: (features(color), self.pipeline.language.patches([frame.color]))
+        )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("input", type=Path, nargs="?", help="default: the demo's sample")
-    parser.add_argument("--keyframes", type=int, default=22)
-    parser.add_argument("--views", type=int, nargs="+", default=[4])
-    parser.add_argument("--widths", type=int, nargs="+", default=[640])
-    parser.add_argument("--sam", action="store_true", help=f"also time {SAM}")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        recording = open_recording(arguments.input or write_sample(Path(folder)))
-        frames = [capture.load() for capture in islice(recording, arguments.keyframes)]
-    print(describe())
-    pipeline, stopwatch = Pipeline(Settings(up=recording.up or (0, 0, 1))), Stopwatch()
-    stopwatch.watch(pipeline._tokenizer, "encode", "anchors")
-    stopwatch.watch(pipeline._tokenizer, "tokenize", "groups")
-    stopwatch.watch(pipeline.language, "patches", "language")
-    stopwatch.watch(pipeline_module, "find_sightings", "sightings")
-    stopwatch.watch(pipeline.map, "update", "map")
-    totals = []
-    for width in arguments.widths:
-        for views in arguments.views:
-            pipeline.settings = replace(pipeline.settings, views=views)
-            sized = [frame.resized(width, width * 3 // 4) for frame in frames]
-            pipeline.add(sized[0])
-            pipeline.flush()
-            pipeline.map.reset()
-            stopwatch.seconds.clear()
-            start = time.perf_counter()
-            for number, frame in enumerate(islice(cycle(sized), arguments.keyframes)):
-                pipeline.add(replace(frame, stamp_ns=number * 10**9))
-            pipeline.flush()
-            totals.append((time.perf_counter() - start) / arguments.keyframes)
-            stages = {name: s / arguments.keyframes for name, s in stopwatch.seconds.items()}
-            parts = ", ".join(f"{name} {seconds:.3f}" for name, seconds in stages.items())
-            print(
-                f"{width}x{width * 3 // 4}, {views} views: {totals[-1]:.3f} s a keyframe ({parts})"
-            )
-    pipeline.query("a chair")
-    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
-    if arguments.sam:
-        baseline = sam_seconds(frames[0].resized(640, 480))
-        print(f"SAM: {baseline:.1f} s a frame, {baseline / totals[0]:.1f} times the first row")
+def agreement(results: Sequence[BatchResult], references: Sequence[BatchResult]) -> str:
+    """How many of the references' masks have a twin at an IoU of 0.5, and mean the same."""
+    cosines, count = [], 0
+    for scene, reference in ((a.scene, b.scene) for a, b in zip(results, references, strict=True)):
+        both = np.zeros((scene.group_count + 1, reference.group_count + 1))
+        for view, other in zip(scene.views, reference.views, strict=True):
+            np.add.at(both, (view.ids, other.ids), 1)
+        either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
+        twins = (both > 0.5 * either)[1:, 1:]
+        cosines += (scene.meaning.embeddings @ reference.meaning.embeddings.T)[twins].tolist()
+        count += reference.group_count
+    return (
+        f"{len(cosines)} of {count} masks agree, with a median cosine of {np.median(cosines):.4f}"
+    )
+
+
+def measure(tour: Tour, parts: Sequence[str]) -> None:
+    STOPWATCH.watch(pipeline_module, "reduced", "sightings")
+    STOPWATCH.watch(pipeline_module, "find_sightings", "sightings")
+    STOPWATCH.watch(ObjectMap, "update", "map")
+    frames, run = tour.frames(STAY), Run(tour.settings)
+    run.feed(frames[:1], 1)
+    usual, tuned_results = run.measure("a keyframe, 640x480, 4 views", frames), run.results[:]
+    run.pipeline.query("a chair")
+    print(f"peak memory with a query: {peak_memory()}")
+    if "floor" in parts:
+        show("floor: both backbones, once each", run.floor(frames[0]))
+    for views, count in [(1, 6), (2, 6), (8, 8)] if "views" in parts else []:
+        run.measure(f"{views} views", frames[:count], views)
+    for size in [(320, 240), (1280, 720), (1920, 1080)] if "sizes" in parts else []:
+        run.measure("{}x{}".format(*size), tour.frames(7, size))
+    if "growth" in parts:
+        before = peak_memory()
+        run.measure("ten times as many keyframes", tour.frames(10 * STAY))
+        print(f"peak memory: {before} before, {peak_memory()} after")
+    if "profile" in parts:
+        profile(lambda: run.feed(frames))
+    if "plain" in parts:
+        with patch.dict(os.environ, ITOK_PLAIN="1"):
+            plain = Run(tour.settings)
+            plain.feed(frames[:1], 1)
+            plain.measure("plain: float32, no graphs", frames)
+            show("plain floor", plain.floor(frames[0]))
+        print(f"tuned against plain: {agreement(tuned_results, plain.results)}")
+    if "baseline" in parts:
+        segmenting, embedding, crops = baseline_seconds(frames[0].color, DEVICE)
+        show("baseline: SAM 2.1 tiny, 12x12", segmenting, f"{segmenting / usual:.1f} keyframes")
+        total = segmenting + embedding
+        show(f"baseline, with its {crops} crops", total, f"{total / usual:.1f} keyframes")
 
 
 if __name__ == "__main__":
-    main()
+    parser = tour_parser(__doc__)
+    parser.add_argument("--parts", nargs="*", choices=PARTS, default=PARTS[:-1])
+    parser.add_argument("--random-language", action="store_true", help="needs no download")
+    arguments = parser.parse_args()
+    with random_language() if arguments.random_language else nullcontext():
+        measure(Tour(arguments.input), arguments.parts)

@@ -14,29 +14,24 @@ import torch
 from safetensors.torch import save_file
 
 from benchmarks.support.machine import describe
+from benchmarks.support.random_models import random_paper_networks
 from itok_ros.ros import local
 from itok_ros.ros.monitor import Monitor
 from itok_ros.ros.player import Player
 from itok_ros.sample import write_sample
 from itok_ros.sensors.recording import open_recording
 from itok_ros.settings import Settings
-from itok_ros.tokenizer.paper.backbone import Backbone, BackboneSize
 from itok_ros.tokenizer.paper.checkpoint import NETWORK_FOLDER
-from itok_ros.tokenizer.paper.config import BackboneConfig, NetworkConfig
-from itok_ros.tokenizer.paper.network import Network
+from itok_ros.tokenizer.paper.config import BackboneConfig
 
 PATIENCE = 600.0
 
 
 def write_random_model(root: Path) -> Path:
-    torch.manual_seed(0)
-    backbone = Backbone(BackboneSize()).state_dict()
-    # Spreads the points out about 2 m ahead, so that there is something to render.
-    backbone["point_head.scratch.output_conv2.2.weight"] *= 10
-    backbone["point_head.scratch.output_conv2.2.bias"][2] = 1.1
+    backbone, network = random_paper_networks(torch.device("cpu"))
     files = {
-        BackboneConfig().weights_file: backbone,
-        f"{NETWORK_FOLDER}/model.safetensors": Network(NetworkConfig()).state_dict(),
+        BackboneConfig().weights_file: backbone.state_dict(),
+        f"{NETWORK_FOLDER}/model.safetensors": network.state_dict(),
     }
     for name, weights in files.items():
         (root / name).parent.mkdir(parents=True)

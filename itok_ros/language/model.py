@@ -34,6 +34,18 @@ def download() -> Path:
     return model_folder(NAME, files, REVISION)
 
 
+def mapped_model(folder: Path) -> Any:
+    """Only the weights in use take memory, such as a few rows of the 0.8 GB word table."""
+    import open_clip  # It takes seconds, which a program that only reads maps is spared.
+
+    config = json.loads((folder / "open_clip_config.json").read_bytes())["model_cfg"]
+    del config["custom_text"]
+    with torch.device("meta"):
+        model = open_clip.CustomTextCLIP(**config)
+    model.load_state_dict(load_file(folder / "open_clip_model.safetensors"), assign=True)
+    return model.eval().requires_grad_(False)
+
+
 def without_context(patches: Patches) -> Patches:
     """Every patch echoes the whole picture: beside a lamp, a bare wall reads as lamp."""
     return patches - 0.5 * patches.mean(dim=(-3, -2), keepdim=True)
@@ -80,11 +92,11 @@ class LanguageModel:
 
     @cached_property
     def _text_tower(self) -> Any:
-        return self._mapped_model().text.to(self._device)
+        return mapped_model(self._folder).text.to(self._device)
 
     @cached_property
     def _image_tower(self) -> Callable[[Tensor], Patches]:
-        trunk = self._mapped_model().visual.trunk.to(self._device)
+        trunk = mapped_model(self._folder).visual.trunk.to(self._device)
         lower_precision(trunk.blocks)
         for parameter in trunk.parameters():
             parameter.data = parameter.clone()  # The mapping goes, and the replaced layers with it.
@@ -97,14 +109,3 @@ class LanguageModel:
             return functional.linear(features, weight, bias).unflatten(1, (GRID, GRID))
 
         return graphed(values)
-
-    def _mapped_model(self) -> Any:
-        """Only the weights in use take memory, such as a few rows of the 0.8 GB word table."""
-        import open_clip  # It takes seconds, which a program that only reads maps is spared.
-
-        config = json.loads((self._folder / "open_clip_config.json").read_bytes())["model_cfg"]
-        del config["custom_text"]
-        with torch.device("meta"):
-            model = open_clip.CustomTextCLIP(**config)
-        model.load_state_dict(load_file(self._folder / "open_clip_model.safetensors"), assign=True)
-        return model.eval().requires_grad_(False)

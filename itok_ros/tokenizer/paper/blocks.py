@@ -50,9 +50,8 @@ class SelfAttention(nn.Module):
         if rotary is not None:
             queries, keys = _rotate(queries, rotary), _rotate(keys, rotary)
         by_head = (part.transpose(1, 2) for part in (queries, keys, values))
-        return self.proj(
-            functional.scaled_dot_product_attention(*by_head).transpose(1, 2).flatten(2)
-        )
+        mixed = functional.scaled_dot_product_attention(*by_head)
+        return self.proj(mixed.transpose(1, 2).flatten(2))
 
 
 class Mlp(nn.Module):
