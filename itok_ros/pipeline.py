@@ -3,55 +3,38 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
 
 from itok_ros.allocator import keep_freed_memory
-from itok_ros.geometry.transforms import Points, invert
+from itok_ros.depth.completion import DepthCompletion
+from itok_ros.front_end import FrontEnd
+from itok_ros.geometry.transforms import invert
 from itok_ros.language.describer import Describer
-from itok_ros.language.meaning import Patches
-from itok_ros.language.model import Embedding, LanguageModel
+from itok_ros.language.model import LanguageModel, Patches
 from itok_ros.mapping.closure import is_jump
 from itok_ros.mapping.object_map import ObjectMap
-from itok_ros.mapping.objects import Box, Event
+from itok_ros.mapping.objects import Event
 from itok_ros.mapping.search import Match, Query, search
+from itok_ros.mapping.segments import SegmentMaps
 from itok_ros.mapping.sightings import find_sightings, reduced
+from itok_ros.results import BatchResult, Instance
+from itok_ros.scene.edit import transform
 from itok_ros.scene.token_scene import TokenScene, View
 from itok_ros.sensors.frame import Capture, Frame
-from itok_ros.sensors.keyframes import KeyframePicker
+from itok_ros.sensors.keyframes import Keyframe
+from itok_ros.sensors.parallax import helpful
+from itok_ros.sensors.skipping import skipping_faults
+from itok_ros.sensors.status import Case, State
 from itok_ros.sensors.upright import upright_quarters
 from itok_ros.settings import Settings
-from itok_ros.tokenizer.load import choose_device, load_tokenizer
+from itok_ros.tokenizer.load import choose_device, load_tokenizer, model_root
 from itok_ros.tokenizer.paper.chaining import continued, started
+from itok_ros.tokenizer.small.parts import is_small_root
 
-
-@dataclass(frozen=True, eq=False)
-class Instance:
-    id: int
-    """The map's, or 0 if the batch could not be placed in the map."""
-    group: int
-    label: str
-    confidence: float
-    centroid: Points
-    box: Box
-    embedding: Embedding
-
-
-@dataclass(frozen=True, eq=False)
-class BatchResult:
-    scene: TokenScene
-    instances: tuple[Instance, ...]
-    events: tuple[Event, ...]
-    new_views: int
-    """So many of the scene's last views were in no earlier batch."""
-
-    def object_ids(self, view: View) -> np.ndarray:
-        """The view's pixels as the map's ids."""
-        ids = np.zeros(self.scene.group_count + 1, np.int32)
-        for instance in self.instances:
-            ids[instance.group + 1] = instance.id
-        return ids[view.ids]
+__all__ = ["BatchResult", "Instance", "Pipeline"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,18 +61,46 @@ class Pipeline:
     ) -> None:
         keep_freed_memory()
         self.settings = settings or Settings()
-        self.map = object_map or ObjectMap()
-        self._tokenizer = load_tokenizer(self.settings)
-        self.language = LanguageModel(choose_device(self.settings.device))
+        self._maps, self._segment_numbers = SegmentMaps(object_map or ObjectMap()), count(1)
+        self._tokenizer, device = load_tokenizer(self.settings), choose_device(self.settings.device)
+        root = model_root(self.settings.model)
+        self._depth = DepthCompletion(root, device) if is_small_root(root) else None
+        self.guess = self._depth.guess if self._depth else None
+        """Depth from one view, for tracking; None if the model finds its own geometry."""
+        self.language = LanguageModel(device)
         self._describer = Describer(self.language)
         self._chain: tuple[ObjectMap, TokenScene] | None = None
         self._batches: defaultdict[str, _Batch] = defaultdict(_Batch)
+        self._untold: list[Event] = []
 
-    def add(self, frame: Frame) -> BatchResult | None:
-        """Takes a keyframe, and gives a result when that completes a batch."""
-        prepared, earlier = self._prepare(frame), None
+    @property
+    def map(self) -> ObjectMap:
+        """That of the segment which was last added to."""
+        return self._maps.current
+
+    @map.setter
+    def map(self, object_map: ObjectMap) -> None:
+        self._maps.replace_current(object_map)
+
+    def maps(self) -> list[ObjectMap]:
+        """Of all segments that hold objects, and the current one."""
+        return self._maps.all()
+
+    def front_end(self) -> FrontEnd:
+        """A new one, for one camera."""
+        return FrontEnd(self.settings, self.guess, self._segment_numbers)
+
+    def add(self, frame: Frame, others: Sequence[Frame] = ()) -> BatchResult | None:
+        """Takes a keyframe, and gives a result when that completes a batch.
+
+        `others` give it depth. One that cannot be placed is a batch of its own, outside the map.
+        """
+        prepared, earlier = self._prepare(frame, others), None
+        unposed = frame.world_from_camera is None and self._depth is not None
+        if unposed or prepared.frame.status.state is not State.OK:
+            return self._process([prepared], 1, placeable=False)
         batch = self._batches[frame.stream]
-        if any(_world_jumped(old.frame, frame) for old in batch.overlap + batch.new):
+        if any(_world_changed(old.frame, frame) for old in batch.overlap + batch.new):
             earlier = self.flush(frame.stream)
             batch = self._batches[frame.stream] = _Batch()
         batch.new.append(prepared)
@@ -108,35 +119,55 @@ class Pipeline:
 
     def run(self, captures: Iterable[Capture]) -> Iterator[BatchResult]:
         """Maps a whole recording: picks its keyframes, drops none, and flushes at the end."""
-        pickers = defaultdict[str, KeyframePicker](lambda: KeyframePicker(self.settings))
-        for capture in captures:
-            if keyframe := pickers[capture.stream].offer(capture):
-                if keyframe.frame.world_from_odom is not None:
-                    self.map.follow(keyframe.frame.world_from_odom, capture.stamp_ns)
-                if result := self.add(keyframe.frame):
-                    yield result
-        yield from filter(None, map(self.flush, pickers))
+        cameras = defaultdict[str, FrontEnd](self.front_end)
+        offered = skipping_faults(lambda capture: cameras[capture.stream].offer(capture), captures)
+        yield from self._add_all(chain.from_iterable(offered))
+        for stream, camera in cameras.items():
+            yield from self._add_all(camera.flush())
+            yield from filter(None, [self.flush(stream)])
 
     def tokenize(self, frames: Sequence[Frame]) -> TokenScene:
         """The tokenizer alone, on one batch: no embeddings, and the map is not touched."""
-        batch = [self._prepare(frame, embed=False) for frame in frames]
-        return _turned_back(self._tokenizer.tokenize([one.encoded for one in batch]), batch)
+        batch = []
+        for frame in frames:
+            wanted = frame.depth is None or self.settings.fill_depth
+            others = helpful(frame, frames, self.settings) if wanted else []
+            batch.append(self._prepare(frame, others, embed=False))
+        return _turned_back(self._tokenized(batch), batch)
 
     def query(self, query: Query | str) -> list[Match]:
         return search(self.map, Query(query) if isinstance(query, str) else query, self.language)
 
-    def _prepare(self, frame: Frame, embed: bool = True) -> _Prepared:
+    def _add_all(self, keyframes: Iterable[Keyframe]) -> Iterator[BatchResult]:
+        for keyframe in keyframes:
+            frame = keyframe.frame
+            if frame.world_from_odom is not None:
+                self._untold += self.map.follow(frame.world_from_odom, frame.stamp_ns)
+            yield from filter(None, [self.add(frame, keyframe.others)])
+
+    def _prepare(self, frame: Frame, others: Sequence[Frame], embed: bool = True) -> _Prepared:
         quarters = upright_quarters(frame, self.settings.up)
         upright = frame.turned(quarters)
+        if self._depth:
+            upright = self._depth.complete(upright, others)
         encoded = self._tokenizer.encode(upright)
         patches = self._describer.encode(upright) if embed else None
-        return _Prepared(frame, quarters, encoded, patches)
+        return _Prepared(replace(frame, status=upright.status), quarters, encoded, patches)
 
-    def _process(self, batch: Sequence[_Prepared], new_views: int) -> BatchResult:
+    def _tokenized(self, batch: Sequence[_Prepared]) -> TokenScene:
         scene = self._tokenizer.tokenize([one.encoded for one in batch])
-        placed = scene.metric
-        if any(one.frame.world_from_camera is None for one in batch):
+        guessed = self._depth and any(_has_guessed_scale(one.frame) for one in batch)
+        return replace(scene, metric=False) if guessed else scene
+
+    def _process(
+        self, batch: Sequence[_Prepared], new_views: int, placeable: bool = True
+    ) -> BatchResult:
+        scene = self._tokenized(batch)
+        placed = placeable and (scene.metric or self._depth is not None)
+        if placeable and any(one.frame.world_from_camera is None for one in batch):
             scene, placed = self._chained(scene, overlaps=len(batch) > new_views)
+        elif not placeable and (pose := batch[0].frame.world_from_camera) is not None:
+            scene = transform(scene, invert(pose))
         patches = [one.patches for one in batch if one.patches is not None]
         scene, evidence = self._describer.describe(scene, patches, new_views)
         # The shared view is in the map already, and may show things that have since left.
@@ -144,14 +175,16 @@ class Pipeline:
         sightings = find_sightings(scene, views, evidence, self.settings)
         ids, events = dict.fromkeys(sightings, 0), []
         if placed:
+            newest = batch[-1].frame
+            self._untold += self._maps.enter(newest.status, newest.stamp_ns)
             self.map.metric = scene.metric
             update = self.map.update(sightings, views)
-            ids, events = update.ids, update.events
+            ids, events, self._untold = update.ids, self._untold + update.events, []
         instances = tuple(
             Instance(ids[group], group, s.label, s.confidence, s.centroid, s.box, s.embedding)
             for group, s in sightings.items()
         )
-        return BatchResult(_turned_back(scene, batch), instances, tuple(events), new_views)
+        return BatchResult(_turned_back(scene, batch), instances, tuple(events), new_views, placed)
 
     def _chained(self, scene: TokenScene, overlaps: bool) -> tuple[TokenScene, bool]:
         """An unposed batch enters the map only if it starts it, or shares a view with its last."""
@@ -166,7 +199,14 @@ class Pipeline:
         return scene, True
 
 
-def _world_jumped(before: Frame, now: Frame) -> bool:
+def _has_guessed_scale(frame: Frame) -> bool:
+    only_guess = frame.depth is None and frame.status.state is not State.OK
+    return only_guess or frame.status.case is Case.COLOR_ONLY
+
+
+def _world_changed(before: Frame, now: Frame) -> bool:
+    if before.status.segment != now.status.segment:
+        return True
     if before.world_from_odom is None or now.world_from_odom is None:
         return False
     assert before.world_from_camera is not None

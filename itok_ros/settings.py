@@ -27,6 +27,8 @@ class Settings:
     """Degrees from every recent keyframe at which a frame is a new view."""
     max_range: float = 6.0
     """Metres of depth past which surfaces stay out of the map."""
+    fill_depth: bool = False
+    """Whether to estimate depth where a depth camera measured none, as on black or shiny things."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.views <= MAX_VIEWS:

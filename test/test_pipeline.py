@@ -11,7 +11,6 @@ import pytest
 import torch
 
 from itok_ros.cli.main import main
-from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import rigid
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.mapping.search import Query
@@ -92,10 +91,8 @@ def test_a_rolled_camera_gives_the_same_masks_in_its_own_pixels(pipeline, frames
     assert (rolled.ids == np.rot90(level.ids)).mean() > 0.99
 
 
-def test_missing_depth_and_poses_are_named_and_nothing_unposed_enters_the_map(frames):
+def test_nothing_unposed_enters_the_map(frames):
     pipeline = Pipeline(Settings(views=1, device="cpu"), ObjectMap())
-    with pytest.raises(ItokError, match="has no depth"):
-        pipeline.add(replace(frames[0], depth=None))
     unposed = replace(frames[0], world_from_camera=None)
     assert {instance.id for instance in pipeline.add(unposed).instances} == {0}
     assert pipeline.map.objects() == []
@@ -138,7 +135,6 @@ def test_map_repeats_exactly_and_query_reads_it(sample, tmp_path, capsys):
         ("map {sample} --out {out} --views 9", "from 1 to 8"),
         ("map {sample} --out {out} --up sideways", "three numbers"),
         ("map {sample} --out {out} --device abacus", "'abacus' cannot be used"),
-        ("map {sample} --out {out} --no-depth", "has no depth"),
     ],
 )
 def test_bad_input_gets_one_line(sample, tmp_path, capsys, arguments, cause):

@@ -19,8 +19,9 @@ from itok_ros.scene.storage import load_scene
 from itok_ros.sensors.frame import Capture, Frame
 from itok_ros.sensors.recording import open_recording
 from itok_ros.tracking.features import Matches
-from itok_ros.tracking.recording import TrackedRecording, linked_batches
+from itok_ros.tracking.recording import TrackedRecording
 from itok_ros.tracking.tracker import Tracker
+from itok_ros.tracking.trajectory import linked_batches
 
 CAMERA = room.CAMERA.resized(320, 240)
 TILES = np.random.default_rng(0).integers(30, 230, (64, 64, 64, 3), np.uint8)
@@ -219,12 +220,13 @@ def test_tokenize_joins_what_it_can_in_the_first_camera(sample, tmp_path, capsys
     assert (tmp_path / "000002.ply").exists()
 
 
-@pytest.mark.parametrize(
-    ("options", "cause"), [([], "000001.png"), (["--no-depth"], "no depth and no poses")]
-)
-def test_a_run_that_cannot_map_ends_in_one_line(sample, tmp_path, capsys, options, cause):
-    (sample / "color/000001.png").write_bytes(b"not an image")
-    assert main(["map", str(sample), "--no-poses", "--out", str(tmp_path), *options]) == 1
-    last = capsys.readouterr().err.splitlines()[-1]
-    assert last.startswith("itok: ") and cause in last
-    assert not (tmp_path / "objects.json").exists()
+def test_an_unreadable_frame_is_named_and_left_out_unless_all_are(turn, caplog):
+    def broken():
+        raise ItokError("7.png is not an image")
+
+    good = captures(turn[:3])
+    bad = replace(good[1], load=broken)
+    assert TrackedRecording([good[0], bad, good[1], good[2]]).count == 3
+    assert "1 of 4 frames are left out: 7.png" in caplog.text
+    with pytest.raises(ItokError, match=r"7\.png"):
+        TrackedRecording([bad, bad])

@@ -5,9 +5,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from itok_ros.errors import ItokError
 from itok_ros.sensors.options import FROM_BODY, ReadOptions
 
 if TYPE_CHECKING:
+    from itok_ros.sensors.frame import Frame
     from itok_ros.sensors.recording import Recording
 
 
@@ -55,3 +57,12 @@ def open_input(arguments: argparse.Namespace) -> "Recording":
     given.update(depth=not arguments.no_depth, poses=not arguments.no_poses)
     chosen = {name: value for name, value in given.items() if value is not None}
     return open_recording(arguments.input, ReadOptions(**chosen))
+
+
+def first_frame(recording: "Recording", arguments: argparse.Namespace) -> "Frame":
+    """It tells the case: a recording has depth, or poses, for all of its frames or for none."""
+    from itok_ros.sensors.skipping import skipping_faults
+
+    if frame := next(skipping_faults(lambda capture: capture.load(), recording), None):
+        return frame
+    raise ItokError(f"{arguments.input} gave no frame")

@@ -1,7 +1,7 @@
 """One moment of one camera, before and after decoding."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ from jaxtyping import Float, Integer, UInt8
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import Pose, rigid
+from itok_ros.sensors.status import Status
 
 Color = UInt8[np.ndarray, "height width 3"]
 Depth = Float[np.ndarray, "height width"]
@@ -36,6 +37,8 @@ class Frame:
     frame_id: str = ""
     source_pixels: Float[np.ndarray, "source_height source_width 2"] | None = None
     """If the image was rectified: for each published pixel, its column and row in `color`."""
+    status: Status = field(default_factory=Status)
+    """Set on keyframes: what was measured, what was estimated, and in which world."""
 
     def __post_init__(self) -> None:
         sizes = {

@@ -17,6 +17,7 @@ STILL = 0.04
 LOOK_INTERVAL_NS = 200_000_000
 CHANGED_SHARE = 0.002
 CHANGE_INTERVAL_NS = 1_000_000_000
+BLANK = "black or blank"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,8 @@ class Keyframe:
     frame: Frame
     novelty: float
     """About 1 for a view that is just new enough."""
+    others: tuple[Frame, ...] = ()
+    """Views of the same place from elsewhere, if its depth is to be estimated."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,7 @@ class KeyframePicker:
     """For one camera."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self.counts: Counter[str] = Counter()
         self._views: deque[_Glance] = deque(maxlen=REMEMBERED_VIEWS)
         self._sharpness: deque[float] = deque(maxlen=15)
@@ -48,8 +51,7 @@ class KeyframePicker:
         """`force` takes any usable frame, new or not."""
         self.counts["offered"] += 1
         if capture.stamp_ns < self._last_stamp_ns:
-            self._views.clear()
-            self._resting, self._next_look_ns = None, 0
+            self.forget_all()
         self._last_stamp_ns = capture.stamp_ns
         novelty = self._novelty(capture)
         if novelty < 1 and not force:
@@ -64,13 +66,17 @@ class KeyframePicker:
         if self._resting and self._resting.stamp_ns == keyframe.frame.stamp_ns:
             self._resting = None
 
+    def forget_all(self) -> None:
+        self._views.clear()
+        self._resting, self._next_look_ns = None, 0
+
     def _take(self, capture: Capture, novelty: float) -> Keyframe | str:
         """The keyframe, or the reason why there is none."""
         if novelty < 1:
             return "nothing new"
         grey = capture.preview()
         if grey.std() < 2 or np.percentile(grey[::4, ::4], 99) < 16:
-            return "black or blank"
+            return BLANK
         self._sharpness.append(sharpness := _sharpness(grey))
         # The longer a view has been due, the more blur is put up with.
         if sharpness < np.median(self._sharpness) * np.interp(novelty, (1, 2), (0.9, 0.5)):
@@ -83,19 +89,19 @@ class KeyframePicker:
         return Keyframe(frame, novelty)
 
     def _novelty(self, capture: Capture) -> float:
-        views = list(self._views)
-        gaps = [self._gap(capture.world_from_camera, view.pose) for view in views]
+        pose = capture.world_from_camera
+        views = [view for view in list(self._views) if (view.pose is None) == (pose is None)]
+        if not views:
+            return 2.0
+        gaps = self._gap(pose, np.array([view.pose for view in views]))
         ages = [(capture.stamp_ns - view.stamp_ns) / 1e9 for view in views]
         # Age alone never makes a view new, but an old view is replaced after less motion.
         return float(np.hypot(gaps, np.interp(ages, (1.5, 3), (0, 0.9))).min(initial=2.0))
 
-    def _gap(self, pose: Pose | None, other: Pose | None) -> float:
-        if pose is None or other is None:
+    def _gap(self, pose: Pose | None, others: np.ndarray | None) -> np.ndarray | float:
+        if pose is None or others is None:
             return 0.0
-        metres = np.linalg.norm(pose[:3, 3] - other[:3, 3])
-        degrees = np.degrees(np.arccos(np.clip(pose[:3, 2] @ other[:3, 2], -1, 1)))
-        settings = self._settings
-        return np.hypot(metres / settings.keyframe_distance, degrees / settings.keyframe_angle)
+        return in_keyframes(*separation(pose, others), self.settings)
 
     def _change(self, capture: Capture) -> float:
         """The novelty of the picture in front of a camera that stands still, or has no pose."""
@@ -112,6 +118,18 @@ class KeyframePicker:
         share = _changed_share(_thumbnail(capture.preview()), resting.picture)
         waited = stamp_ns - resting.stamp_ns >= CHANGE_INTERVAL_NS
         return 1 + share if share > (CHANGED_SHARE if waited else 0.3) else 0.0
+
+
+def separation(pose: Pose | None, others: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Metres between a camera and one or many others, and degrees between their lines of sight."""
+    assert pose is not None and others is not None
+    metres = np.sqrt(((others[..., :3, 3] - pose[:3, 3]) ** 2).sum(axis=-1))
+    return metres, np.degrees(np.arccos((others[..., :3, 2] @ pose[:3, 2]).clip(-1, 1)))
+
+
+def in_keyframes(metres: np.ndarray, degrees: np.ndarray, settings: Settings) -> np.ndarray:
+    """A motion, in units of that which makes a new view."""
+    return np.hypot(metres / settings.keyframe_distance, degrees / settings.keyframe_angle)
 
 
 def _thumbnail(grey: np.ndarray) -> np.ndarray:

@@ -27,11 +27,13 @@ class Features:
     descriptors: UInt8[np.ndarray, "n 128"]
 
     @classmethod
-    def find(cls, grey: np.ndarray, depth: Depth, camera: Camera) -> "Features":
+    def find(
+        cls, grey: np.ndarray, depth: Depth, camera: Camera, count: int = MOST_FEATURES
+    ) -> "Features":
         # Features gather on outlines, which belong to the nearer side.
         nearest = cv2.erode(np.where(depth > 0, depth, np.float32(1e6)), np.ones((3, 3), np.uint8))
         depth = np.where((depth > 0) & (depth < 1.05 * nearest), depth, nearest)
-        sift = cv2.SIFT.create(MOST_FEATURES, 3, 0.01, 15, 1.6, cv2.CV_8U, True)
+        sift = cv2.SIFT.create(count, 3, 0.01, 15, 1.6, cv2.CV_8U, True)
         even = cv2.createCLAHE(2.0, (4, 4)).apply(grey)
         found, descriptors = sift.detectAndCompute(even, (depth < 1e6).astype(np.uint8))
         if not found:
@@ -42,7 +44,7 @@ class Features:
         rays = np.c_[pixels, np.ones(len(pixels))] @ np.linalg.inv(camera.matrix).T
         return cls(rays * depth[rows, columns, None], descriptors[order])
 
-    def unit(self, count: int = MOST_FEATURES) -> Float[np.ndarray, "n 128"]:
+    def unit(self, count: int | None = None) -> Float[np.ndarray, "n 128"]:
         """RootSIFT, whose dot product is a likeness."""
         values = self.descriptors[:count].astype(np.float32)
         return np.sqrt(values / values.sum(axis=1, keepdims=True).clip(1))
@@ -55,10 +57,8 @@ class Matches:
 
     @classmethod
     def between(cls, new: Features, old: Features) -> "Matches":
-        ours, theirs = _distinct_pairs(new.unit(), old.unit(), ratio=0.92)
-        # SIFT repeats a point for each of its orientations; it may vote only once.
-        once = np.sort(np.unique(new.points[ours], axis=0, return_index=True)[1])[:MOST_MATCHES]
-        return cls(new.points[ours[once]], old.points[theirs[once]])
+        ours, theirs = distinct_pairs(new, old, ratio=0.92)
+        return cls(new.points[ours[:MOST_MATCHES]], old.points[theirs[:MOST_MATCHES]])
 
     def __len__(self) -> int:
         return len(self.new)
@@ -89,13 +89,25 @@ class Matches:
         return rigid(rotation, old - rotation @ new)
 
 
-def resemblance(new: Features, others: Sequence[Features]) -> list[int]:
-    """A quick count of matches with each of many views."""
-    ours = new.unit(TELLING_FEATURES)
-    return [len(_distinct_pairs(ours, old.unit(TELLING_FEATURES), 0.8)[0]) for old in others]
+def resemblance(
+    new: Features, others: Sequence[Features], count: int = TELLING_FEATURES
+) -> list[int]:
+    """A quick count of matches with each of many views, among their strongest features."""
+    ours = new.unit(count)
+    return [len(_clear_pairs(ours, old.unit(count), 0.8)[0]) for old in others]
 
 
-def _distinct_pairs(
+def distinct_pairs(
+    new: Features, old: Features, ratio: float, count: int | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of the features that match, the clearest first."""
+    ours, theirs = _clear_pairs(new.unit(count), old.unit(count), ratio)
+    # SIFT repeats a point for each of its orientations; it may vote only once.
+    once = np.sort(np.unique(new.points[ours], axis=0, return_index=True)[1])
+    return ours[once], theirs[once]
+
+
+def _clear_pairs(
     new: np.ndarray, old: np.ndarray, ratio: float
 ) -> tuple[Integer[np.ndarray, "n"], Integer[np.ndarray, "n"]]:
     """Mutual nearest neighbours that pass the ratio test, the clearest first."""

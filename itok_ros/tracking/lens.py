@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import least_squares
 
+from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import Pose, move
 from itok_ros.sensors.frame import Frame
 from itok_ros.tracking.features import Matches
@@ -17,6 +18,8 @@ LEAST_CHANGE = 0.03
 MOST_MISFIT_LEFT = 0.75
 NOISE = np.array([0.002, 0.002, 0.005])
 """Of x/z, y/z and the logarithm of z."""
+USUAL_FOCAL = 0.85
+"""In lengths of the longer side: a field of view of 61 degrees."""
 
 
 class LensCheck:
@@ -52,6 +55,13 @@ class LensCheck:
             moved = move(corrected.fit(), corrected.new) * stretch
             errors.append((_as_measured(moved) - _as_measured(pair.old)) / NOISE)
         return np.concatenate(errors).ravel()
+
+
+def with_camera(frame: Frame) -> Frame:
+    """A frame that has no intrinsics gets those of a usual lens."""
+    (width, height), focal = frame.size, USUAL_FOCAL * max(frame.size)
+    usual = Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+    return replace(frame, camera=frame.camera or usual)
 
 
 def refocused(frame: Frame, factors: tuple[float, float] | None) -> Frame:

@@ -1,7 +1,6 @@
 """Tracking for recorded input, which can be read to its end before anything is mapped."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -11,26 +10,14 @@ import numpy as np
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import Pose, level_axes, rigid
 from itok_ros.sensors.frame import Capture, Frame
+from itok_ros.sensors.skipping import skipping_faults
+from itok_ros.sensors.status import Case, State, Status
 from itok_ros.settings import Settings, Vector
 from itok_ros.tracking.lens import refocused
+from itok_ros.tracking.mono.views import Guess
+from itok_ros.tracking.pacing import Pace, Pacer
 from itok_ros.tracking.tracker import Tracker
-
-
-class Trajectory:
-    """The poses of a run of frames, by segment and by place in the run."""
-
-    def __init__(self, frames: Iterable[Frame]) -> None:
-        self.tracker = Tracker()
-        self.segments: defaultdict[int, dict[int, Pose]] = defaultdict(dict)
-        self.state = "there is no frame"
-        for index, frame in enumerate(frames):
-            tracked = self.tracker.track(frame)
-            self.state = tracked.state
-            if join := tracked.join:
-                for earlier, pose in self.segments.pop(join.segment).items():
-                    self.segments[tracked.segment][earlier] = join.world_from_segment @ pose
-            if tracked.frame.world_from_camera is not None:
-                self.segments[tracked.segment][index] = tracked.frame.world_from_camera
+from itok_ros.tracking.trajectory import Trajectory
 
 
 class TrackedRecording:
@@ -43,60 +30,92 @@ class TrackedRecording:
         captures: Iterable[Capture],
         up: Vector = Settings.up,
         progress: Callable[[], object] = lambda: None,
+        guess: Guess | None = None,
     ) -> None:
-        """`captures` is read more than once; `progress` is called for each frame tracked."""
-        self._captures, self.up = captures, up
+        """`captures` is read more than once, and `progress` is called for each.
+
+        With `guess`, the camera is tracked from colour alone.
+        """
+        self._captures, self._progress, self.up = captures, progress, up
+        self._status = Status(Case.of(depth=not guess, poses=False), segment=self.world_frame)
+        self._guess = guess
         self._focus: tuple[float, float] | None = None
-        trajectory = Trajectory(self._frames(progress))
-        self._focus = trajectory.tracker.lens.correction()
-        if self._focus:
-            trajectory = Trajectory(self._frames(progress))
-        segments, counts = trajectory.segments, trajectory.tracker.counts
-        if not segments:
-            raise ItokError(f"no frame can be tracked; the last one is {trajectory.state}")
-        longest = max(segments, key=lambda number: len(segments[number]))
-        self.count = len(segments[longest])
-        if self.count == 1 < counts["frames"]:
-            raise ItokError(
-                f"the camera cannot be tracked: no two of the {counts['frames']} frames show "
-                "the same place; `itok tokenize` takes unrelated frames"
-            )
-        found = trajectory.tracker.room_from_segment(longest)
+        self._trajectory = self._track()
+        if isinstance(tracker := self._trajectory.tracker, Tracker):
+            self._focus = tracker.lens.correction()
+            if self._focus:
+                self._trajectory = self._track()
+        longest = self._longest_segment()
+        found = self._trajectory.tracker.room_from_segment(longest)
         level = rigid(level_axes(up), np.zeros(3)) @ (np.eye(4) if found is None else found)
-        self._poses = {index: level @ pose for index, pose in segments[longest].items()}
-        self.summary = (
-            f"No poses, so the camera was tracked: {self.count} of {counts['frames']} frames "
-            f"placed, {counts['lost']} lost, {counts['tracked'] - self.count} left in shorter "
-            f"segments; levelled by {'its first view' if found is None else 'floors and walls'}."
-        )
-        if self._focus:
-            self.summary += (
-                " The calibration does not fit the motion: fx is taken as {:.3f} and fy as "
-                "{:.3f} times the stated value.".format(*self._focus)
-            )
+        poses = self._trajectory.segments[longest]
+        self._poses = {place: level @ pose for place, pose in poses.items()}
+        self.count = len(poses)
+        self.summary = self._summary(levelled=found is not None)
 
     def __iter__(self) -> Iterator[Capture]:
-        for index, capture in enumerate(islice(self._captures, max(self._poses) + 1)):
-            if (pose := self._poses.get(index)) is not None:
+        for place, capture in enumerate(islice(self._captures, max(self._poses) + 1)):
+            if (pose := self._poses.get(place)) is not None:
                 load = partial(self._load, capture, pose)
                 yield replace(capture, world_from_camera=pose, load=load)
 
-    def _frames(self, progress: Callable[[], object]) -> Iterator[Frame]:
-        for capture in self._captures:
-            yield refocused(capture.load(), self._focus)
-            progress()
+    def _track(self) -> Trajectory:
+        trajectory = Trajectory(self._guess)
+        pacer = Pacer(trajectory.tracker.stride)
+
+        def step(numbered: tuple[int, Capture]) -> None:
+            place, capture = numbered
+            self._progress()
+            lost = trajectory.last is None or trajectory.last.condition is not State.OK
+            if (pace := pacer.judge(capture, lost)) is Pace.TRACK:
+                trajectory.last = None  # If this frame is unreadable, the next is not where it was.
+                trajectory.track(place, refocused(capture.load(), self._focus))
+            elif pace is Pace.STILL:
+                trajectory.stay(place)
+
+        self._read = len(list(skipping_faults(step, enumerate(self._captures))))
+        trajectory.settle()
+        return trajectory
+
+    def _longest_segment(self) -> int:
+        segments, last = self._trajectory.segments, self._trajectory.last
+        if not segments:
+            cause = f"the last one is {last.state}" if last else "there is none"
+            raise ItokError(f"no frame can be tracked; {cause}")
+        longest = max(segments, key=lambda number: len(segments[number]))
+        alone = len(segments[longest]) == 1 < self._trajectory.tracker.counts["frames"]
+        if alone and not self._guess:
+            raise ItokError(
+                f"the camera cannot be tracked: no two of the {self._read} frames show "
+                "the same place; `itok tokenize` takes unrelated frames"
+            )
+        return longest
+
+    def _summary(self, levelled: bool) -> str:
+        placed = sum(map(len, self._trajectory.segments.values()))
+        lost = self._trajectory.tracker.counts["lost"]
+        text = (
+            f"No poses, so the camera was tracked: {self.count} of {self._read} frames placed, "
+            f"{lost} lost, {placed - self.count} left in shorter segments, "
+            f"{self._read - placed - lost} skipped as too like the one before; "
+            f"levelled by {'floors and walls' if levelled else 'its first view'}."
+        )
+        if self._focus:
+            text += (
+                " The calibration does not fit the motion: fx is taken as {:.3f} and fy as "
+                "{:.3f} times the stated value.".format(*self._focus)
+            )
+        if self._guess:
+            text += " There is no depth either, so the result is not metric: its scale is a guess."
+        if self._guess and self.count == 1:
+            text += (
+                " No two frames can be linked, so only the first is mapped, and its shapes are a "
+                "guess too; take pictures that overlap more, or a video."
+            )
+        return text
 
     def _load(self, capture: Capture, pose: Pose) -> Frame:
-        return replace(refocused(capture.load(), self._focus), world_from_camera=pose)
-
-
-def linked_batches(frames: Sequence[Frame]) -> list[list[Frame]]:
-    """Frames that share a place come together, posed in a z-up world; the rest alone, unposed."""
-    batches = {index: [frame] for index, frame in enumerate(frames)}
-    for poses in Trajectory(frames).segments.values():
-        if len(poses) > 1:
-            batches[min(poses)] = [
-                replace(batches.pop(index)[0], world_from_camera=poses[index])
-                for index in sorted(poses)
-            ]
-    return [batches[index] for index in sorted(batches)]
+        frame = self._trajectory.calibrated(refocused(capture.load(), self._focus))
+        if self._guess:
+            frame = replace(frame, depth=self._guess(frame) if self.count == 1 else None)
+        return replace(frame, world_from_camera=pose, world_from_odom=None, status=self._status)

@@ -12,7 +12,7 @@ from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.point_maps import surface_normals
 from itok_ros.geometry.transforms import Points
 from itok_ros.sensors.frame import Depth, Frame
-from itok_ros.tracking.features import Features
+from itok_ros.tracking.features import MOST_FEATURES, Features
 
 FEATURE_PIXELS = 360 * 270
 SURFACE_PIXELS = 144 * 108
@@ -40,23 +40,25 @@ class Snapshot:
     """Pixels with depth where the shading is steepest."""
 
     @classmethod
-    def of(cls, frame: Frame) -> "Snapshot":
+    def of(
+        cls, frame: Frame, pixels: int = FEATURE_PIXELS, features: int = MOST_FEATURES
+    ) -> "Snapshot":
         if frame.depth is None or frame.camera is None:
             missing = "depth" if frame.depth is None else "intrinsics"
             raise ItokError(f"frame {frame.name} has no pose, and no {missing} to track it with")
         depth = _in_range(frame.depth)
-        fine, camera = (_with_area(frame.camera, n) for n in (FEATURE_PIXELS, SURFACE_PIXELS))
+        fine, camera = (_with_area(frame.camera, n) for n in (pixels, SURFACE_PIXELS))
         grey = _resized(cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY), fine)
-        features = Features.find(grey, _averaged(depth, fine), fine)
+        found = Features.find(grey, _averaged(depth, fine), fine, features)
         depth, rays = _averaged(depth, camera), camera.rays()
-        normals = surface_normals(torch.from_numpy(depth), torch.from_numpy(rays), camera).numpy()
+        normals = surface_normals(torch.from_numpy(depth), torch.from_numpy(rays)).numpy()
         shading = _shading(_resized(grey.astype(np.float32), camera))
         known = np.flatnonzero(depth)
         steepness = np.linalg.norm(shading[..., 1:], axis=-1).ravel()[known]
         steep = known[np.argsort(-steepness, kind="stable")[: len(known) // 4]]
         points = (rays * depth[..., None]).reshape(-1, 3)
         return cls(
-            features, camera, points, normals.reshape(-1, 3), shading, *map(_few, (known, steep))
+            found, camera, points, normals.reshape(-1, 3), shading, *map(_few, (known, steep))
         )
 
     def locate(self, points: Points) -> tuple[np.ndarray, np.ndarray]:

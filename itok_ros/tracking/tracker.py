@@ -1,17 +1,16 @@
 """Follows one RGB-D camera. A frame gets a pose that was measured and checked, or none."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from itok_ros.geometry.transforms import Pose, invert
+from itok_ros.geometry.transforms import Points, Pose, invert
 from itok_ros.sensors.frame import Frame
 from itok_ros.tracking.alignment import FAR, NEAR, Alignment, align
 from itok_ros.tracking.features import Matches
-from itok_ros.tracking.gravity import CAMERA_UP, USUAL_UP, find_up, levelled, squared
 from itok_ros.tracking.lens import LensCheck
 from itok_ros.tracking.references import Reference, References
+from itok_ros.tracking.segments import Join, SegmentTracker, Tracked
 from itok_ros.tracking.snapshot import Snapshot
 
 MOST_REFERENCES = 200
@@ -24,24 +23,6 @@ SEARCHED = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Join:
-    """A segment that shares a place with an older one, and is now part of that."""
-
-    segment: int
-    world_from_segment: Pose
-
-
-@dataclass(frozen=True, eq=False)
-class Tracked:
-    frame: Frame
-    """Its `world_from_camera` is None while the camera is lost."""
-    segment: int
-    """From 1; each has a world of its own. While lost, the last one, or 0 before the first."""
-    state: str
-    join: Join | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class _Fix:
     reference: Reference
     alignment: Alignment
@@ -51,24 +32,21 @@ class _Fix:
         return Reference(snapshot, pose, self.reference.segment)
 
 
-class Tracker:
-    """For one camera, and one thread."""
-
+class Tracker(SegmentTracker):
     def __init__(self, most_references: int = MOST_REFERENCES) -> None:
-        self.counts: Counter[str] = Counter()
+        super().__init__()
         self.lens = LensCheck()
         self._references = References(most_references)
-        self._origins: dict[int, str] = {}
         self._reference: Reference | None = None
         self._last: Reference | None = None
         self._motion: Pose | None = None
         """The last frame's step, or None if that frame was lost."""
 
     def track(self, frame: Frame) -> Tracked:
-        """Any pose that the frame came with is ignored."""
         snapshot = Snapshot.of(frame)
         self.counts["frames"] += 1
         if len(snapshot.samples) < LEAST_SAMPLES:
+            self._motion = None
             return self._lost(frame, "the frame has almost no depth")
         if fix := self._follow(snapshot):
             assert self._last is not None
@@ -80,20 +58,16 @@ class Tracker:
             self._motion = np.eye(4)
             return self._advance(frame, snapshot, fix, "found again in")
         if snapshot.is_blank():
-            return self._lost(frame, "the view is too plain to fix the camera")
+            self._motion = None
+            return self._too_plain(frame)
         return self._begin(frame, snapshot)
 
-    def room_from_segment(self, segment: int) -> Pose | None:
-        """The turn that fits a segment to the floors and walls of all its stored views, if any."""
-        views = [one for one in self._references.all if one.segment == segment]
-        if not views:
-            return None
-        turns = np.array([view.world_from_camera[:3, :3] for view in views])
-        normals = [view.snapshot.normals[view.snapshot.samples] for view in views]
-        expected = (turns @ USUAL_UP).sum(axis=0)
-        pooled = np.vstack([some @ turn.T for some, turn in zip(normals, turns, strict=True)])
-        up = find_up(pooled, expected / np.linalg.norm(expected))
-        return None if up is None else squared(pooled, up)
+    def _surfaces(self, segment: int) -> list[tuple[Pose, Points]]:
+        return [
+            (view.world_from_camera, view.snapshot.normals[view.snapshot.samples])
+            for view in self._references.all
+            if view.segment == segment
+        ]
 
     def _follow(self, snapshot: Snapshot) -> _Fix | None:
         if self._reference is None or self._last is None:
@@ -123,7 +97,7 @@ class Tracker:
                 self._reference = self._last
                 self._references.add(self._last)
                 join = self._join(self._last)
-        return self._placed(frame, verb if join is None else "rejoined", join)
+        return self._placed(frame, self._last.world_from_camera, self._last.segment, verb, join)
 
     def _revisit(self, view: Reference) -> _Fix | None:
         """Going back to a stored view also drops the drift that has built up since."""
@@ -145,29 +119,11 @@ class Tracker:
         return join
 
     def _begin(self, frame: Frame, snapshot: Snapshot) -> Tracked:
-        self.counts["segments"] += 1
-        up, segment = find_up(snapshot.normals[snapshot.samples], USUAL_UP), self.counts["segments"]
-        self._reference = Reference(snapshot, levelled(CAMERA_UP if up is None else up), segment)
-        self._last, self._motion = self._reference, np.eye(4)
+        pose, segment = self._new_segment(snapshot.normals[snapshot.samples])
+        self._last = self._reference = Reference(snapshot, pose, segment)
+        self._motion = np.eye(4)
         self._references.add(self._reference)
-        kept = {one.segment for one in self._references.all}
-        self._origins = {number: text for number, text in self._origins.items() if number in kept}
-        self._origins[segment] = "the camera's -y" if up is None else "its first view's planes"
-        return self._placed(frame, "started")
-
-    def _placed(self, frame: Frame, verb: str, join: Join | None = None) -> Tracked:
-        assert self._last is not None
-        self.counts["tracked"] += 1
-        pose, segment = self._last.world_from_camera.copy(), self._last.segment
-        state = f"{verb} segment {segment}, with up from {self._origins[segment]}"
-        placed = replace(frame, world_from_camera=pose, world_from_odom=None)
-        return Tracked(placed, segment, state, join)
-
-    def _lost(self, frame: Frame, reason: str) -> Tracked:
-        self.counts["lost"] += 1
-        self._motion = None
-        unplaced = replace(frame, world_from_camera=None, world_from_odom=None)
-        return Tracked(unplaced, self._last.segment if self._last else 0, f"lost: {reason}")
+        return self._placed(frame, pose, segment, "started")
 
 
 def _register(snapshot: Snapshot, reference: Reference, guesses: list[Pose]) -> _Fix | None:

@@ -2,16 +2,18 @@
 
 import argparse
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from itok_ros.cli.commands.view import show
-from itok_ros.cli.inputs import add_input_arguments, open_input
+from itok_ros.cli.inputs import add_input_arguments, first_frame, open_input
 from itok_ros.cli.models import add_pipeline_arguments, settings_from
 from itok_ros.errors import ItokError
 from itok_ros.settings import Settings
 
 if TYPE_CHECKING:
+    from itok_ros.pipeline import Pipeline
     from itok_ros.sensors.recording import Recording
 
 
@@ -43,23 +45,30 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.view:
         require_viewer(window=True)
     recording, out = open_input(arguments), arguments.out
-    settings_from(arguments, recording.up)  # A bad option is refused before the slow steps.
+    first = first_frame(recording, arguments)
+    # A tracked world is z-up, whichever way up the input's own was.
+    settings = settings_from(arguments, None if first.world_from_camera is None else recording.up)
     out.mkdir(parents=True, exist_ok=True)
-    recording = _with_poses(recording, arguments)
-    settings = settings_from(arguments, recording.up)
 
     from itok_ros.mapping.object_map import ObjectMap
     from itok_ros.mapping.objects import Event
     from itok_ros.mapping.report import plan, record
     from itok_ros.mapping.storage import FILE_NAME, save_map
     from itok_ros.pipeline import Pipeline
+    from itok_ros.sensors.status import State
     from itok_ros.viewer.history import History, Shot, save_history
 
     pipeline = Pipeline(settings, ObjectMap(world_frame=recording.world_frame))
+    if first.world_from_camera is None and (first.depth is not None or pipeline.guess):
+        recording = _tracked(recording, pipeline, has_depth=first.depth is not None)
+    unplaced = Counter[str]()
     sheet, trajectory, shots, events = ContactSheet(), {}, [], list[Event]()
     with tqdm(recording, total=recording.count, desc="mapping", unit="frame") as captures:
         for result in pipeline.run(captures):
             events += result.events
+            if result.status.state is not State.OK:
+                unplaced[result.status.detail] += 1
+                continue
             for view in result.scene.views[-result.new_views :]:
                 ids = result.object_ids(view)
                 shots.append(Shot.of(view.frame, ids))
@@ -67,10 +76,11 @@ def run(arguments: argparse.Namespace) -> None:
                 sheet.add(overlay(view.frame.color, ids))
                 if arguments.save_depth:
                     write_depth(out, view.frame)
+    for cause, number in unplaced.items():
+        print(f"{number} keyframes stay out of the map: {cause}.", file=sys.stderr)
     if not trajectory:
-        raise ItokError(
-            f"no frame of {arguments.input} was usable: all are blank, or have no valid depth"
-        )
+        cause = next(iter(unplaced), "all are blank, or have no valid depth")
+        raise ItokError(f"no frame of {arguments.input} was usable: {cause}")
     if not (objects := pipeline.map.objects()):
         raise ItokError(
             f"no object was found within {settings.max_range:g} m in the {len(trajectory)} "
@@ -102,24 +112,13 @@ def run(arguments: argparse.Namespace) -> None:
         show(out)
 
 
-def _with_poses(recording: "Recording", arguments: argparse.Namespace) -> "Recording":
-    """A recording has poses for all of its frames, or for none."""
+def _tracked(recording: "Recording", pipeline: "Pipeline", has_depth: bool) -> "Recording":
     from tqdm import tqdm
-
-    first = next(iter(recording), None)
-    if first is None or first.world_from_camera is not None:
-        return recording
-    if first.load().depth is None:
-        if settings_from(arguments, None).model != "small":
-            return recording
-        raise ItokError(
-            f"{arguments.input} has no depth and no poses, which the small model cannot map; "
-            "`--model paper` works from colour alone"
-        )
 
     from itok_ros.tracking.recording import TrackedRecording
 
+    guess = None if has_depth else pipeline.guess
     with tqdm(total=recording.count, desc="tracking", unit="frame") as bar:
-        tracked = TrackedRecording(recording, settings_from(arguments, None).up, bar.update)
+        tracked = TrackedRecording(recording, pipeline.settings.up, bar.update, guess)
     print(tracked.summary, file=sys.stderr)
     return tracked

@@ -3,12 +3,13 @@
 import argparse
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from itok_ros.cli.inputs import add_input_arguments, open_input
+from itok_ros.cli.inputs import add_input_arguments, first_frame, open_input
 from itok_ros.cli.models import add_pipeline_arguments, settings_from
-from itok_ros.errors import ItokError
+from itok_ros.settings import Settings
 
 if TYPE_CHECKING:
     from itok_ros.pipeline import Pipeline
@@ -23,32 +24,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from dataclasses import replace
     from itertools import islice
 
     from tqdm import tqdm
 
     from itok_ros.cli.outputs import ContactSheet, write_depth, write_image
     from itok_ros.pictures import overlay
-    from itok_ros.settings import Settings
+    from itok_ros.sensors.skipping import skipping_faults
 
     recording, out = open_input(arguments), arguments.out
+    first = first_frame(recording, arguments)
+    posed = first.world_from_camera is not None
     settings = settings_from(arguments, recording.up)
-    if (first := next(iter(recording), None)) is None:
-        raise ItokError(f"{arguments.input} gave no frame")
-    tracking = settings.views > 1 and first.world_from_camera is None
-    if tracking:
-        frame = first.load()
-        tracking = frame.depth is not None and frame.camera is not None
+    if not posed:
+        settings = replace(settings, up=Settings.up)
 
     from itok_ros.pipeline import Pipeline
     from itok_ros.scene.ply import write_ply
     from itok_ros.scene.storage import save_scene
 
-    pipeline = Pipeline(replace(settings, up=Settings.up) if tracking else settings)
-    sheet, count, alone = ContactSheet(), 0, 0
+    pipeline = Pipeline(settings)
+    trackable = pipeline.guess if first.depth is None else first.camera
+    tracking = bool(trackable) and not posed and settings.views > 1
+    sheet, count, alone, unscaled = ContactSheet(), 0, 0, 0
     with tqdm(recording, total=recording.count, unit="frame") as captures:
-        frames = (capture.load() for capture in captures)
+        frames = skipping_faults(lambda capture: capture.load(), captures)
         while batch := list(islice(frames, settings.views)):
             for scene in _tracked(pipeline, batch) if tracking else [pipeline.tokenize(batch)]:
                 write_ply(scene.gaussians, out / f"{scene.views[0].frame.name}.ply")
@@ -60,12 +60,19 @@ def run(arguments: argparse.Namespace) -> None:
                     if arguments.save_depth:
                         write_depth(out, view.frame)
                 alone += len(scene.views) == 1 < len(batch)
+                unscaled += len(scene.views) * (not scene.metric)
             count += len(batch)
     write_image(out / "masks.jpg", sheet.picture())
     if tracking and count > 1:
         print(
             f"No poses, so each batch was tracked and is in its first camera's frame; {alone} of "
             f"{count} frames could not be placed in theirs and were tokenized alone.",
+            file=sys.stderr,
+        )
+    if unscaled:
+        print(
+            f"{unscaled} of {count} frames are not metric: their batches have no depth, and no "
+            "known motion that gives each view parallax.",
             file=sys.stderr,
         )
     print(f"{count} frames tokenized into {out}; look at {out / 'masks.jpg'}")
@@ -75,8 +82,11 @@ def _tracked(pipeline: "Pipeline", batch: list["Frame"]) -> Iterator["TokenScene
     """The model needs to know up, so a scene goes into its first camera's frame only afterwards."""
     from itok_ros.geometry.transforms import invert
     from itok_ros.scene.edit import transform
-    from itok_ros.tracking.recording import linked_batches
+    from itok_ros.sensors.status import Case, Status
+    from itok_ros.tracking.trajectory import linked_batches
 
-    for frames in linked_batches(batch):
+    status = Status(Case.of(depth=batch[0].depth is not None, poses=False))
+    batch = [replace(frame, status=status) for frame in batch]
+    for frames in linked_batches(batch, pipeline.guess if batch[0].depth is None else None):
         scene, pose = pipeline.tokenize(frames), frames[0].world_from_camera
         yield scene if pose is None else transform(scene, invert(pose))

@@ -1,0 +1,1 @@
+"""Camera poses, up to scale, from colour alone."""

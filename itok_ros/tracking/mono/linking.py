@@ -1,0 +1,108 @@
+"""Which features two views share, and how the one lies to the other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from itok_ros.geometry.transforms import Pose, invert, move, rigid
+from itok_ros.tracking.features import distinct_pairs
+from itok_ros.tracking.mono.adjustment import Lens, adjust, misses
+from itok_ros.tracking.mono.views import Link, Station
+
+RATIO = 0.88
+STRONGEST = 1200
+"""The other features are tried only if these give less than `PLENTY` of matches."""
+LEAST_MATCHES, SURE_MATCHES, PLENTY, MOST_MATCHES = 14, 30, 60, 160
+MOST_MISS = 2.0
+"""Pixels."""
+LOOSE_MISS = 0.03
+"""Radians: what a wrong guess at a depth may cost."""
+MOST_SURPRISE = 0.8
+"""The logarithm of a depth may be this far from its guess."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fix:
+    link: Link
+    old_from_new: Pose
+    log_scale: float
+    """Of the new station's guess, in the old one's world."""
+    log_depths: np.ndarray
+
+    @property
+    def shift(self) -> float:
+        """Radians by which the features have moved across the picture."""
+        link = self.link
+        moves = link.new.rays(link.ours, 1) - link.old.rays(link.theirs, 1)
+        return float(np.percentile(np.linalg.norm(moves, axis=1), 75))
+
+    def place(self) -> None:
+        new, old = self.link.new, self.link.old
+        new.world_from_camera, new.segment = old.world_from_camera @ self.old_from_new, old.segment
+        new.log_scale, new.log_depths = self.log_scale, self.log_depths
+
+
+def relate(new: Station, old: Station, zoom: float, thorough: bool = True) -> Fix | None:
+    """From their features alone. Neither station is changed."""
+    best = None
+    for count in (STRONGEST, None) if thorough else (STRONGEST,):
+        matches = Link(new, old, *distinct_pairs(new.features, old.features, RATIO, count))
+        for link, old_from_new in _starts(matches, zoom):
+            fix = _refined(link, old_from_new, zoom)
+            if len(fix.link) >= (len(best.link) if best else LEAST_MATCHES):
+                best = fix
+            if len(fix.link) >= 0.85 * min(len(link), MOST_MATCHES):
+                break
+        if best and len(best.link) >= PLENTY:
+            break
+    return best
+
+
+def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
+    """Depths give the motion where matches are few or show no parallax; epipolar lines, where
+    the depths are badly guessed."""
+    if len(link) < LEAST_MATCHES:
+        return
+    ours, theirs = link.new.rays(link.ours, zoom)[:, :2], link.old.rays(link.theirs, zoom)[:, :2]
+    miss, eye = MOST_MISS * link.old.pixel, np.eye(3)
+    essential, fits = cv2.findEssentialMat(theirs, ours, eye, cv2.USAC_FAST, 0.99, miss, 500)
+    # A few wrong matches lie on any set of epipolar lines.
+    if sure := fits is not None and fits.sum() >= max(SURE_MATCHES, 0.2 * len(link)):
+        kept = fits.ravel() > 0
+        link, ours, theirs = link.only(kept), ours[kept], theirs[kept]
+    points = link.old.points(link.theirs, zoom)
+    found, turn, shift, near = cv2.solvePnPRansac(
+        points,
+        ours,
+        eye,
+        None,
+        reprojectionError=LOOSE_MISS,
+        flags=cv2.SOLVEPNP_AP3P,
+        iterationsCount=400,
+    )
+    if found and len(near) >= LEAST_MATCHES:
+        new_from_old = rigid(cv2.Rodrigues(turn)[0], shift.ravel())
+        yield (link if sure else link.only(near.ravel())), invert(new_from_old)
+    if sure:
+        _, turn, shift, front, meeting = cv2.recoverPose(
+            essential, theirs, ours, eye, distanceThresh=50
+        )
+        if (ahead := front.ravel() > 0).sum() >= LEAST_MATCHES:
+            scale = np.median(points[ahead, 2] * meeting[3, ahead] / meeting[2, ahead])
+            yield link, invert(rigid(turn, scale * shift.ravel()))
+
+
+def _refined(link: Link, old_from_new: Pose, zoom: float) -> Fix:
+    link = link.only(np.linspace(0, len(link) - 1, min(len(link), MOST_MATCHES)).astype(int))
+    new = replace(link.new, world_from_camera=old_from_new, log_depths=link.new.log_depths.copy())
+    old = replace(link.old, world_from_camera=np.eye(4), log_depths=link.old.log_depths.copy())
+    seen = move(invert(old_from_new), old.points(link.theirs, zoom))
+    new.rescale(float(np.median(np.log(seen[:, 2].clip(1e-3)) - new.log_depths[link.ours])))
+    trial = Link(new, old, link.ours, link.theirs)
+    adjust([trial], [new], Lens(zoom), (8, 3, 1, 1))
+    surprise = np.abs(new.shortfall()[link.ours] - new.log_scale)
+    miss = np.maximum(misses(trial, zoom), misses(trial.reversed(), zoom))
+    link = link.only((miss < MOST_MISS) & (surprise < MOST_SURPRISE))
+    return Fix(link, new.world_from_camera, new.log_scale, new.log_depths)
