@@ -1,17 +1,20 @@
-"""How long the PyTorch rasteriser takes for 32,768 Gaussians at 256x256."""
+"""A scene of 32,768 Gaussians: rendering at 256x256, editing, saving and loading."""
 
-import statistics
-import time
-from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 
-from benchmarks.support.machine import describe
+from benchmarks.support.timing import median_seconds, show
 from itok_ros.geometry.camera import Camera
+from itok_ros.geometry.transforms import rigid
+from itok_ros.scene import edit
 from itok_ros.scene.gaussians import Gaussians
+from itok_ros.scene.ply import write_ply
 from itok_ros.scene.render import appearance_image, render
 from itok_ros.scene.render_tiles import Optics
+from itok_ros.scene.storage import load_scene, save_scene
 from itok_ros.scene.token_scene import TokenScene
 
 CAMERA = Camera(256, 256, 307.0, 307.0, 127.5, 127.5)
@@ -39,27 +42,31 @@ def make_scene(size: float, opacity_logit: float) -> TokenScene:
     return TokenScene(anchors, torch.randn(ANCHORS, GROUPS + 1).softmax(dim=1), gaussians, ())
 
 
-def timed(work: Callable[[], object]) -> str:
-    work()
-    walls, cpus = [], []
-    for _ in range(5):
-        wall, cpu = time.perf_counter(), time.process_time()
-        work()
-        walls.append(time.perf_counter() - wall)
-        cpus.append(time.process_time() - cpu)
-    return f"{statistics.median(walls):.2f} s ({statistics.median(cpus):.2f} CPU s)"
-
-
-def measure(scene: TokenScene) -> str:
+def measure_rendering(kind: str, scene: TokenScene) -> None:
     def with_gradients() -> None:
         gaussians = scene.gaussians.apply(lambda values: values.clone().requires_grad_())
         appearance_image(gaussians, Optics(CAMERA, np.eye(4)))[0].mean().backward()
 
-    forward = timed(lambda: render(scene, CAMERA, np.eye(4)))
-    return f"colour, depth and ids {forward}; colour and its gradients {timed(with_gradients)}"
+    show(f"{kind}: colour, depth and ids", median_seconds(lambda: render(scene, CAMERA, np.eye(4))))
+    show(f"{kind}: colour and its gradients", median_seconds(with_gradients))
+
+
+def measure_handling(scene: TokenScene, path: Path) -> None:
+    shift = rigid(np.eye(3), [0.1, 0, 0])
+    jobs = {
+        "removing an object": lambda: edit.remove(scene, [0]),
+        "moving an object": lambda: edit.move(scene, [0], shift),
+        "inserting an object": lambda: edit.insert(scene, scene, [0], shift),
+        "saving": lambda: save_scene(scene, path),
+        "loading": lambda: load_scene(path),
+        "writing a .ply": lambda: write_ply(scene.gaussians, path.with_suffix(".ply")),
+    }
+    for what, job in jobs.items():
+        show(what, median_seconds(job))
 
 
 if __name__ == "__main__":
-    print(describe())
     for kind, parameters in KINDS.items():
-        print(f"{kind}: {measure(make_scene(*parameters))}")
+        measure_rendering(kind, make_scene(*parameters))
+    with TemporaryDirectory() as folder:
+        measure_handling(make_scene(*KINDS["large"]), Path(folder, "scene.safetensors"))

@@ -9,21 +9,19 @@ from torch import Tensor, nn
 
 from itok_ros.acceleration import fast_dtype, tuned
 
-FLOAT_BLOCKS = 2
-"""Rounding in the first blocks does as much harm as in all the others."""
 MIXED_CHANNELS = 32
 WEIGHT_LIMIT = 100
 """AVX2 adds pairs of products in 16 bits, which weights of the full range would overflow."""
 
 
-def lower_precision(blocks: Sequence[nn.Module]) -> None:
-    """Changes a vision transformer's blocks in place, to suit the device that they are on."""
+def lower_precision(blocks: Sequence[nn.Module], delicate: int = 0) -> None:
+    """Changes blocks in place, to suit their device. The first `delicate` never become integers."""
     on_cpu = next(blocks[0].parameters()).is_cpu
     x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     for number, block in enumerate(blocks):
         if not on_cpu:
             use_bfloat16(block)
-        elif x86 and tuned() and number >= FLOAT_BLOCKS:
+        elif x86 and tuned() and number >= delicate:
             for name, layer in list(block.named_modules()):
                 if isinstance(layer, nn.Linear):
                     block.set_submodule(name, Int8Linear(layer))

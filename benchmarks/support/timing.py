@@ -17,8 +17,8 @@ def show(what: str, seconds: float, remark: str = "") -> None:
     print(f"{what:<52}{1000 * seconds:10.1f} ms   {remark}".rstrip(), flush=True)
 
 
-def peak_memory() -> str:
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB"
+def peak_memory(whose: int = resource.RUSAGE_SELF) -> str:
+    return f"{resource.getrusage(whose).ru_maxrss * 1024 / 1e9:.2f} GB"
 
 
 def seconds(job: Callable[[], object]) -> float:

@@ -31,13 +31,14 @@ class Tour:
             picked = filter(None, map(KeyframePicker(self.settings).offer, captures))
             self._frames = [keyframe.frame for keyframe in islice(picked, STAY)]
 
-    def frames(self, count: int, size: tuple[int, int] = (640, 480)) -> list[Frame]:
+    def frames(
+        self, count: int, size: tuple[int, int] = (640, 480), stay: int = STAY
+    ) -> list[Frame]:
         sized = [frame.resized(*size) for frame in self._frames]
         sideways = ROOM_PITCH * level_axes(self.settings.up)[:, 0]
         frames = []
         for number in range(count):
-            room, step = divmod(number, STAY)
-            frame = sized[step % len(sized)]
+            room, frame = number // stay, sized[number % STAY % len(sized)]
             pose = rigid(np.eye(3), room * sideways) @ frame.world_from_camera
             frames.append(
                 replace(frame, name=str(number), stamp_ns=number * SECOND, world_from_camera=pose)

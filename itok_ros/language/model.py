@@ -97,7 +97,7 @@ class LanguageModel:
     @cached_property
     def _image_tower(self) -> Callable[[Tensor], Patches]:
         trunk = mapped_model(self._folder).visual.trunk.to(self._device)
-        lower_precision(trunk.blocks)
+        lower_precision(trunk.blocks, delicate=2)  # Rounding these harms as much as all the rest.
         for parameter in trunk.parameters():
             parameter.data = parameter.clone()  # The mapping goes, and the replaced layers with it.
         pool = trunk.attn_pool
