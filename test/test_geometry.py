@@ -62,7 +62,7 @@ def test_a_plane_with_holes_gives_its_own_normal_and_depth(rng):
     plane = torch.from_numpy(-2 / (CAMERA.rays() @ normal)).float()
     depth = plane.clone()
     depth[3::7, 3::7], depth[20:30, 20:30] = 0, 0
-    normals = surface_normals(depth, torch.from_numpy(CAMERA.rays()), CAMERA)[depth > 0]
+    normals = surface_normals(depth, torch.from_numpy(CAMERA.rays()))[depth > 0]
     assert np.allclose(normals, normal / np.linalg.norm(normal), atol=1e-3)
     closed = close_pinholes(depth)
     assert torch.allclose(closed[3:18, :60], plane[3:18, :60], atol=0.01)

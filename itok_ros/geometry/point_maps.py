@@ -49,7 +49,7 @@ def _spread(images: Float[Tensor, "view 1 height width"]) -> Tensor:
     return torch.where(images > 0, images, guess)
 
 
-def surface_normals(depth: Planes, rays: Vectors, camera: object = None) -> Vectors:
+def surface_normals(depth: Planes, rays: Vectors) -> Vectors:
     """Unit vectors that face the camera, and zero where there is no depth."""
     # Inverse depth is linear across a plane, so its slopes can be averaged.
     inverse, pixel = torch.where(depth > 0, 1 / depth, 0.0), rays[..., 1, 1, :] - rays[..., 0, 0, :]

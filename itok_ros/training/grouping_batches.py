@@ -16,7 +16,8 @@ from itok_ros.training.task import Batch
 
 INSTANCES = 127
 """In a clip. Any smaller ones count as unlabelled."""
-SHAPES = {(4, 3): 0.7, (16, 9): 0.2, (3, 4): 0.1}
+SHAPES = {(4, 3): 0.7, (3, 2): 0.2, (3, 4): 0.1}
+"""All give as many context tokens, so the decoder is compiled once."""
 ESTIMATED = 0.12
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from itok_ros.acceleration import each_tensor
+from itok_ros.acceleration import each_tensor, graphed
 from itok_ros.pictures import overlay
 from itok_ros.sensors.frame import Color
 from itok_ros.tokenizer.small.backbone import Backbone
@@ -30,15 +30,18 @@ class GroupingTask(Task):
         super().__init__()
         self.network = SmallNetwork.load(start) if start else SmallNetwork()
         self._backbone = Backbone(device)
+        self._measure = graphed(self._cells)
+        # Compiling takes a minute, and then saves a third of each step on a GPU.
+        self._decode = torch.compile(self.network.anchors.forward, disable=device.type != "cuda")
 
     def forward(self, batch: Batch, progress: float) -> Losses:
-        cells, poses = self._cells(batch), batch["poses"]
+        cells, poses = self._measure(batch), batch["poses"]
         truth = CellTruth(cells, batch["ids"], INSTANCES)
         gravity, looks, gain = torch.rand(3, len(poses), 1, device=poses.device)
         known = (gravity < WITH_GRAVITY) & batch["up"].any(dim=1, keepdim=True)
         up = known * (batch["up"] + 0.02 * torch.randn_like(batch["up"]))
         look_gain = (looks < WITH_LOOKS) * (0.4 + 1.2 * gain).clamp(max=1)
-        anchors = self.network.anchors(_varied(cells), up, look_gain[..., None])
+        anchors = self._decode(_varied(cells), up, look_gain[..., None])
         rows = truth.proposing_anchors(PROPOSALS)
         proposals = self.network.anchors.propose(anchors, rows)
 
@@ -68,6 +71,7 @@ class GroupingTask(Task):
         )
         return np.vstack([overlay(color, ids.astype(np.uint16)) for ids in masks])
 
+    @torch.autocast("cuda", enabled=False)
     def _cells(self, batch: Batch) -> Cells:
         color = batch["color"]
         return make_cells(color, batch["depth"], batch["intrinsics"], self._backbone(color))

@@ -52,9 +52,9 @@ def _far_apart(grid: Joint) -> Int[Tensor, "view anchor"]:
 
 def _nearest(points: Tensor, centres: Tensor) -> Int[Tensor, "view point"]:
     # In chunks that stay in a CPU's cache.
-    lengths, chunk = centres.square().sum(dim=2)[:, None], 2**20 if points.is_cuda else 512
-    gaps = (lengths.baddbmm(part, centres.mT, alpha=-2) for part in points.split(chunk, dim=1))
-    return torch.cat([part.min(dim=2).indices for part in gaps], dim=1)
+    parts = functional.pad(points, (0, 1), value=1.0).split(2**20 if points.is_cuda else 512, dim=1)
+    planes = torch.cat([-2 * centres, centres.square().sum(dim=2, keepdim=True)], dim=2).mT
+    return torch.cat([(part @ planes).min(dim=2).indices for part in parts], dim=1)
 
 
 def _owners(joint: Joint, centres: Tensor) -> Int[Tensor, "view height width"]:
