@@ -29,6 +29,7 @@ setup(
         "rosbags>=0.10.10,<0.12",
         "safetensors>=0.4.5,<1",
         "scipy>=1.11,<2",
+        "threadpoolctl>=3.1,<4",
         "tokenizers>=0.21,<1",
         "torch>=2.6,<3",
         "tqdm>=4.66,<5",
@@ -37,10 +38,11 @@ setup(
     extras_require={
         "demo": ["scikit-image>=0.22,<1"],
         "train": [
+            "h5py>=3.10,<4",
             "mujoco>=3.2,<5",
             "scikit-image>=0.22,<1",
             "torchmetrics>=1.4,<2",
-            "trimesh>=4,<6",
+            "trimesh>=4.6,<6",
         ],
         # Rerun changes its API, and its settings, in minor releases.
         "view": ["rerun-sdk>=0.47,<0.48"],

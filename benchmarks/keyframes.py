@@ -23,6 +23,8 @@ from itok_ros.tokenizer.small.cells import working_frame
 
 PARTS = ["plain", "floor", "views", "sizes", "growth", "baseline", "profile"]
 DEVICE = choose_device("auto")
+LEAST_MASK = 0.0015
+"""Of an image, as in the mask scores."""
 STOPWATCH = Stopwatch()
 
 
@@ -72,16 +74,15 @@ def agreement(results: Sequence[BatchResult], references: Sequence[BatchResult])
     """How many of the references' masks have a twin at an IoU of 0.5, and mean the same."""
     cosines, count = [], 0
     for scene, reference in ((a.scene, b.scene) for a, b in zip(results, references, strict=True)):
-        both = np.zeros((scene.group_count + 1, reference.group_count + 1))
+        similar = scene.meaning.embeddings @ reference.meaning.embeddings.T
         for view, other in zip(scene.views, reference.views, strict=True):
+            both = np.zeros((scene.group_count + 1, reference.group_count + 1))
             np.add.at(both, (view.ids, other.ids), 1)
-        either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
-        twins = (both > 0.5 * either)[1:, 1:]
-        cosines += (scene.meaning.embeddings @ reference.meaning.embeddings.T)[twins].tolist()
-        count += reference.group_count
-    return (
-        f"{len(cosines)} of {count} masks agree, with a median cosine of {np.median(cosines):.4f}"
-    )
+            either = both.sum(axis=0) + both.sum(axis=1, keepdims=True) - both
+            counted = both.sum(axis=0) >= LEAST_MASK * view.ids.size
+            cosines += similar[((both > 0.5 * either) & counted)[1:, 1:]].tolist()
+            count += counted[1:].sum()
+    return f"{len(cosines)} of {count} masks agree, at a median cosine of {np.median(cosines):.4f}"
 
 
 def measure(tour: Tour, parts: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ import torch
 from benchmarks.support.random_models import random_paper_networks
 from benchmarks.support.timing import median_seconds, profile, show
 from benchmarks.support.tours import Tour
-from itok_ros.acceleration import upload
+from itok_ros.acceleration import share_cores, upload
 from itok_ros.allocator import keep_freed_memory
 from itok_ros.sensors.frame import Frame
 from itok_ros.tokenizer.load import choose_device
@@ -58,6 +58,7 @@ if __name__ == "__main__":
     parser.add_argument("--profile", action="store_true", help="of ten batches")
     profiled, frames = parser.parse_args().profile, Tour().frames(2)
     keep_freed_memory()
+    share_cores(DEVICE)
     inner, outer, assignment = measure("tuned", frames, profiled)
     if DEVICE.type == "cuda":
         with patch.dict(os.environ, ITOK_PLAIN="1"):

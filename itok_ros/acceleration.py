@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 MAX_GRAPHS = 24
@@ -30,6 +31,17 @@ def tuned() -> bool:
 def fast_dtype(device: torch.device) -> torch.dtype:
     native = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
     return torch.bfloat16 if native and tuned() else torch.float32
+
+
+def share_cores(device: torch.device) -> None:
+    """For the whole process, leaves at most one pool of threads to do arithmetic.
+
+    An idle pool spins on every core, and a small operation in another then waits milliseconds.
+    """
+    openblas = ThreadpoolController().select(internal_api="openblas")
+    openblas.select(threading_layer="pthreads").limit(limits=1)  # numpy's, and never torch's
+    if device.type == "cuda":
+        torch.set_num_threads(1)
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:

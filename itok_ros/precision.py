@@ -28,11 +28,11 @@ def lower_precision(blocks: Sequence[nn.Module], delicate: int = 0) -> None:
 
 
 def use_bfloat16(block: nn.Module) -> None:
-    """For products and attention, on a GPU that has it. Norms and the residual stay in float32."""
+    """For products and attention, on a GPU that has it. The residual stays in float32."""
     device = next(block.parameters()).device
     if fast_dtype(device) == torch.bfloat16:
         for layer in block.modules():
-            if isinstance(layer, nn.Linear):
+            if isinstance(layer, nn.Linear | nn.RMSNorm):
                 layer.bfloat16()
         block.forward = torch.autocast(device.type, torch.bfloat16)(block.forward)
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from itok_ros.acceleration import download, each_tensor, graphed, upload
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
-from itok_ros.geometry.transforms import Pose, invert, move, rigid
+from itok_ros.geometry.transforms import Pose, invert, rigid
 from itok_ros.precision import use_bfloat16
 from itok_ros.scene.edit import compact, transform
 from itok_ros.scene.render import label_image
@@ -99,9 +99,10 @@ class PaperTokenizer:
             raise ItokError(f"the model's point map for frame {batch[0].frame.name} is not finite")
         poses = [np.eye(4)]
         poses += [locate_camera(points[i], batch[i].camera) for i in range(1, len(batch))]
+        depth_rows = [invert(pose)[2].astype(np.float32) for pose in poses]
         depths = [
-            view.crop.paste(move(invert(pose), cloud)[..., 2].clip(0).astype(np.float32))
-            for view, pose, cloud in zip(batch, poses, points, strict=True)
+            view.crop.paste((cloud @ z[:3] + z[3]).clip(0))
+            for view, z, cloud in zip(batch, depth_rows, points, strict=True)
         ]
         frames = [view.frame for view in batch]
         known_poses = [frame.world_from_camera for frame in frames]
