@@ -41,7 +41,7 @@ NETWORK = NetworkConfig(
     num_heads=4,
     num_anchor_points=2 * (SIDE // 16) ** 2,
     num_encoder_layers=2,
-    num_instance_queries=32,
+    num_instance_queries=48,
     num_instance_layers=2,
     assignment_dim=48,
     offset_bound=0.5,
@@ -105,7 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, nargs=3, default=[600, 200, 1500], help="a stage")
+    parser.add_argument("--steps", type=int, nargs=3, default=[400, 100, 900], help="a stage")
     arguments = parser.parse_args()
     out, seed, (fitting, reconstruction, joint) = arguments.out, arguments.seed, arguments.steps
 
