@@ -9,6 +9,8 @@ from jaxtyping import Bool, Float
 from itok_ros.sensors.frame import Ids
 
 RECALL_STEPS = 100
+LEAST_VISIBLE = 0.001
+"""Of a picture."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,15 @@ def average_precisions(images: Sequence[ScoredImage]) -> tuple[float, float, flo
 
     strict = [at(percent / 100) for percent in range(50, 100, 5)]
     return float(np.mean(strict)), strict[0], at(0.25)
+
+
+def without_slivers(image: ScoredImage) -> ScoredImage:
+    """Leaves out the groups and the instances that are barely in this view, or not at all."""
+    least = LEAST_VISIBLE * image.ids.size
+    groups = np.bincount(image.ids.ravel(), minlength=len(image.scores) + 1)[1:] >= least
+    instances = np.bincount(image.true_ids.ravel()) >= least
+    ids = np.append(0, groups.cumsum() * groups)[image.ids]
+    return ScoredImage(ids, image.scores[groups], image.true_ids * instances[image.true_ids])
 
 
 def _overlaps(image: ScoredImage) -> Float[np.ndarray, "group instance"]:

@@ -1,13 +1,13 @@
 """What every supply of labelled clips offers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from itok_ros.scene.token_scene import View
-from itok_ros.sensors.frame import Depth
+from itok_ros.sensors.frame import Depth, Frame, Ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,15 @@ class LabelledView(View):
     """Free of a sensor's faults, where that is known."""
     names: Mapping[int, str] = field(default_factory=dict)
     """The class of each id, where that is known."""
+    class_ids: Ids | None = None
+    """For data that labels classes apart from instances. `names` are then of these."""
+
+    def redrawn(self, frame: Frame, change: Callable[[np.ndarray], np.ndarray]) -> "LabelledView":
+        """With another frame, and the same `change` made to every other picture."""
+        truth, classes = (
+            im if im is None else change(im) for im in (self.true_depth, self.class_ids)
+        )
+        return LabelledView(frame, change(self.ids), truth, self.names, classes)
 
 
 Clip = list[LabelledView]
