@@ -64,7 +64,9 @@ class Pipeline:
         self._maps, self._segment_numbers = SegmentMaps(object_map or ObjectMap()), count(1)
         self._tokenizer, device = load_tokenizer(self.settings), choose_device(self.settings.device)
         root = model_root(self.settings.model)
-        self._depth = DepthCompletion(root, device) if is_small_root(root) else None
+        self._depth = (
+            DepthCompletion(root, device, self.settings.fill_depth) if is_small_root(root) else None
+        )
         self.guess = self._depth.guess if self._depth else None
         """Depth from one view, for tracking; None if the model finds its own geometry."""
         self.language = LanguageModel(device)
@@ -128,11 +130,7 @@ class Pipeline:
 
     def tokenize(self, frames: Sequence[Frame]) -> TokenScene:
         """The tokenizer alone, on one batch: no embeddings, and the map is not touched."""
-        batch = []
-        for frame in frames:
-            wanted = frame.depth is None or self.settings.fill_depth
-            others = helpful(frame, frames, self.settings) if wanted else []
-            batch.append(self._prepare(frame, others, embed=False))
+        batch = [self._prepare(f, helpful(f, frames, self.settings), embed=False) for f in frames]
         return _turned_back(self._tokenized(batch), batch)
 
     def query(self, query: Query | str) -> list[Match]:

@@ -10,55 +10,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from benchmarks.support import room
+from benchmarks.support.tiled_room import CAMERA, unposed, view, wall, worst_error
 from itok_ros.cli.main import main
 from itok_ros.errors import ItokError
-from itok_ros.geometry.transforms import invert, look_at, move, rigid
+from itok_ros.geometry.transforms import move, rigid
 from itok_ros.sample import write_sample
 from itok_ros.scene.storage import load_scene
-from itok_ros.sensors.frame import Capture, Frame
+from itok_ros.sensors.frame import Capture
 from itok_ros.sensors.recording import open_recording
 from itok_ros.tracking.features import Matches
 from itok_ros.tracking.recording import TrackedRecording
 from itok_ros.tracking.tracker import Tracker
 from itok_ros.tracking.trajectory import linked_batches
 
-CAMERA = room.CAMERA.resized(320, 240)
-TILES = np.random.default_rng(0).integers(30, 230, (64, 64, 64, 3), np.uint8)
-
-
-def view(degrees, drop=0.4):
-    """From a circle about the middle of the room, looking outwards."""
-    ahead = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees)), 0])
-    eye = 0.6 * ahead + (-0.4, 0, 1.3)
-    pose = look_at(eye, eye + ahead - (0, 0, drop), (0, 0, 1))
-    fine = CAMERA.resized(640, 480).rays()
-    points = move(pose, fine * room.trace(fine, pose)[1][..., None])
-    color = TILES[tuple(np.moveaxis(((points + 4.03) / 0.17).astype(int), -1, 0))]
-    color = cv2.resize(color, CAMERA.size, interpolation=cv2.INTER_AREA)
-    return Frame(str(degrees), 0, color, CAMERA, room.trace(CAMERA.rays(), pose)[1], pose)
-
-
-def wall(seed, color=None):
-    """Two metres away, with a sensor's noise."""
-    random = np.random.default_rng(seed)
-    color = (128 if color is None else color) + random.normal(0, 3, (240, 320, 3))
-    depth = random.normal(2, 0.01, (240, 320)).astype(np.float32)
-    return Frame(f"wall{seed}", 0, color.clip(0, 255).astype(np.uint8), CAMERA, depth)
-
-
-def unposed(frames):
-    return [replace(frame, world_from_camera=None) for frame in frames]
-
 
 def captures(frames):
     return [Capture.of(frame) for frame in unposed(frames)]
-
-
-def worst_error(placed, truth):
-    """Over the entries of each pose relative to the first: metres, or about radians."""
-    ours, true = (np.array([f.world_from_camera for f in frames]) for frames in (placed, truth))
-    return np.abs(invert(ours[0]) @ ours - invert(true[0]) @ true).max()
 
 
 @pytest.fixture(scope="module")

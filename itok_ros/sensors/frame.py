@@ -9,7 +9,7 @@ from jaxtyping import Float, Integer, UInt8
 
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
-from itok_ros.geometry.transforms import Pose, rigid
+from itok_ros.geometry.transforms import Points, Pose, rigid
 from itok_ros.sensors.status import Status
 
 Color = UInt8[np.ndarray, "height width 3"]
@@ -37,6 +37,8 @@ class Frame:
     frame_id: str = ""
     source_pixels: Float[np.ndarray, "source_height source_width 2"] | None = None
     """If the image was rectified: for each published pixel, its column and row in `color`."""
+    landmarks: Points | None = None
+    """Points in the camera's frame that tracking from colour alone has triangulated."""
     status: Status = field(default_factory=Status)
     """Set on keyframes: what was measured, what was estimated, and in which world."""
 
@@ -81,13 +83,14 @@ class Frame:
         """The same view with its image put through `np.rot90` that many times."""
         if quarters % 4 == 0:
             return self
-        pose = self.world_from_camera
+        pose, points = self.world_from_camera, self.landmarks
         return replace(
             self,
             color=np.ascontiguousarray(np.rot90(self.color)),
             camera=self.camera and self.camera.turned(),
             depth=None if self.depth is None else np.ascontiguousarray(np.rot90(self.depth)),
             world_from_camera=None if pose is None else pose @ _CAMERA_FROM_TURNED,
+            landmarks=None if points is None else points @ _CAMERA_FROM_TURNED[:3, :3],
             source_pixels=None,
         ).turned(quarters - 1)
 

@@ -72,7 +72,7 @@ class ParallaxGate:
     def _release(self) -> Keyframe:
         keyframe = self._waiting.popleft()
         frame, others = keyframe.frame, helpful(keyframe.frame, self._recent, self.settings)
-        if others or frame.depth is not None:
+        if others or frame.depth is not None or frame.landmarks is not None:
             return replace(keyframe, others=tuple(others))
         return Keyframe(without_parallax(frame), novelty=0)
 

@@ -40,8 +40,8 @@ class LiveTracking:
             self._report(self._last)
         pose = self._last.frame.world_from_camera
         pose = None if pose is None else self._level @ pose
-        known = {"world_from_camera": pose, "camera": self._last.frame.camera}
-        return replace(capture, world_from_camera=pose, load=partial(_loaded, load, known))
+        load = partial(_loaded, load, replace(self._last.frame, world_from_camera=pose))
+        return replace(capture, world_from_camera=pose, load=load)
 
     def _report(self, tracked: Tracked) -> None:
         if tracked.join:
@@ -62,5 +62,12 @@ class LiveTracking:
         self._joined[segment] = dict(list(joined.items())[-MOST_JOINED:])
 
 
-def _loaded(load: Callable[[], Frame], known: dict) -> Frame:
-    return replace(load(), world_from_odom=None, **known)
+def _loaded(load: Callable[[], Frame], tracked: Frame) -> Frame:
+    pose, camera = tracked.world_from_camera, tracked.camera
+    return replace(
+        load(),
+        world_from_camera=pose,
+        world_from_odom=None,
+        camera=camera,
+        landmarks=tracked.landmarks,
+    )

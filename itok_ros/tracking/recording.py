@@ -56,7 +56,7 @@ class TrackedRecording:
     def __iter__(self) -> Iterator[Capture]:
         for place, capture in enumerate(islice(self._captures, max(self._poses) + 1)):
             if (pose := self._poses.get(place)) is not None:
-                load = partial(self._load, capture, pose)
+                load = partial(self._load, capture, place, pose)
                 yield replace(capture, world_from_camera=pose, load=load)
 
     def _track(self) -> Trajectory:
@@ -114,8 +114,8 @@ class TrackedRecording:
             )
         return text
 
-    def _load(self, capture: Capture, pose: Pose) -> Frame:
-        frame = self._trajectory.calibrated(refocused(capture.load(), self._focus))
+    def _load(self, capture: Capture, place: int, pose: Pose) -> Frame:
+        frame = self._trajectory.completed(refocused(capture.load(), self._focus), place)
         if self._guess:
             frame = replace(frame, depth=self._guess(frame) if self.count == 1 else None)
         return replace(frame, world_from_camera=pose, world_from_odom=None, status=self._status)

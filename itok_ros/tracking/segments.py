@@ -63,6 +63,10 @@ class SegmentTracker(ABC):
         """Better poses in the light of all frames, by the order in which those were tracked."""
         return {}
 
+    def completed(self, frame: Frame, number: int) -> Frame:
+        """The frame that was tracked in that turn, with what else has been learnt about it."""
+        return frame
+
     def room_from_segment(self, segment: int) -> Pose | None:
         """The turn that fits a segment to the floors and walls of all its stored views, if any."""
         if not (views := self._surfaces(segment)):

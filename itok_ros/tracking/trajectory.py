@@ -1,12 +1,12 @@
 """The poses of a run of frames, once all of them have been seen."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from itok_ros.geometry.transforms import Pose, invert
 from itok_ros.sensors.frame import Frame
-from itok_ros.tracking.lens import refocused, with_camera
 from itok_ros.tracking.mono.tracker import MonoTracker
 from itok_ros.tracking.mono.views import Guess
 from itok_ros.tracking.segments import SegmentTracker, Tracked
@@ -48,11 +48,9 @@ class Trajectory:
                 if correction is not None:
                     poses[place] = correction @ pose
 
-    def calibrated(self, frame: Frame) -> Frame:
-        """With the focal length that colour alone was tracked with."""
-        if not isinstance(self.tracker, MonoTracker):
-            return frame
-        return refocused(with_camera(frame), (self.tracker.zoom, self.tracker.zoom))
+    def completed(self, frame: Frame, place: int) -> Frame:
+        """One that stayed takes after the last that was tracked."""
+        return self.tracker.completed(frame, bisect_right(self._places, place) - 1)
 
 
 def linked_batches(frames: Sequence[Frame], guess: Guess | None = None) -> list[list[Frame]]:
@@ -64,7 +62,7 @@ def linked_batches(frames: Sequence[Frame], guess: Guess | None = None) -> list[
     for poses in trajectory.segments.values():
         if len(poses) > 1:
             batches[min(poses)] = [
-                replace(trajectory.calibrated(batches.pop(place)[0]), world_from_camera=pose)
+                replace(trajectory.completed(batches.pop(place)[0], place), world_from_camera=pose)
                 for place, pose in sorted(poses.items())
             ]
     return [batches[place] for place in sorted(batches)]

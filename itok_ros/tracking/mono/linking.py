@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from itok_ros.geometry.transforms import Pose, invert, move, rigid
+from itok_ros.geometry.transforms import Points, Pose, invert, move, rigid
 from itok_ros.tracking.features import distinct_pairs
 from itok_ros.tracking.mono.adjustment import Lens, adjust, misses
 from itok_ros.tracking.mono.views import Link, Station
@@ -19,6 +19,7 @@ MOST_MISS = 2.0
 """Pixels."""
 LOOSE_MISS = 0.03
 """Radians: what a wrong guess at a depth may cost."""
+LEAST_PARALLAX = np.radians(3)
 MOST_SURPRISE = 0.8
 """The logarithm of a depth may be this far from its guess."""
 
@@ -58,6 +59,16 @@ def relate(new: Station, old: Station, zoom: float, thorough: bool = True) -> Fi
         if best and len(best.link) >= PLENTY:
             break
     return best
+
+
+def triangulated(link: Link, zoom: float) -> Points:
+    """The points, in the new station's frame, whose depth comes from parallax and not the guess."""
+    points = link.new.points(link.ours, zoom)
+    from_old = points - move(invert(link.new.world_from_camera), link.old.world_from_camera[:3, 3])
+    angles = np.arctan2(
+        np.linalg.norm(np.cross(points, from_old), axis=1), (points * from_old).sum(axis=1)
+    )
+    return points[(angles > LEAST_PARALLAX) & (misses(link, zoom) < MOST_MISS)]
 
 
 def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:

@@ -1,6 +1,7 @@
 """Follows a camera that has only colour. A frame gets a pose that was checked, or none."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from itok_ros.sensors.frame import Frame
 from itok_ros.tracking.features import resemblance
 from itok_ros.tracking.lens import LEAST_CHANGE, refocused, with_camera
 from itok_ros.tracking.mono.adjustment import Lens, adjust, misses
-from itok_ros.tracking.mono.linking import SURE_MATCHES, Fix, relate
+from itok_ros.tracking.mono.linking import SURE_MATCHES, Fix, relate, triangulated
 from itok_ros.tracking.mono.views import Guess, Link, Station
 from itok_ros.tracking.segments import Join, SegmentTracker, Tracked
 
@@ -24,7 +25,7 @@ WINDOW = 6
 LEAST_SHIFT = 0.03
 """Radians by which the features must move for a frame to be stored."""
 ZOOM_NOISE = 0.2
-MOST_MISS_LEFT = 0.9
+MOST_MISS_LEFT = 0.96
 LEARNING_STATIONS = 12
 """So many settle a focal length that was not given."""
 
@@ -47,8 +48,7 @@ class MonoTracker(SegmentTracker):
 
     def track(self, frame: Frame) -> Tracked:
         self._zoom_noise = 0.0 if frame.camera else ZOOM_NOISE
-        frame = with_camera(frame)
-        station = Station.of(self.counts["frames"], frame, self._guess)
+        station = Station.of(self.counts["frames"], with_camera(frame), self._guess)
         self.counts["frames"] += 1
         verb, join = "tracking", None
         if fix := self._follow(station) or self._recognise(station):
@@ -60,25 +60,42 @@ class MonoTracker(SegmentTracker):
             if fix.shift >= LEAST_SHIFT:
                 join = self._store(station, fix.link)
         elif station.is_blank:
-            return self._too_plain(self._zoomed(frame))
+            return self._too_plain(self.completed(frame, station.number))
         else:
             station.world_from_camera, station.segment = self._new_segment(station.normals)
             verb = "started"
             self._keep(station, [])
         return self._placed(
-            self._zoomed(frame), station.world_from_camera, station.segment, verb, join
+            self.completed(frame, station.number),
+            station.world_from_camera,
+            station.segment,
+            verb,
+            join,
         )
 
     def settle(self) -> dict[int, Pose]:
         """Adjusts all together. A stated focal length stays unless another fits far better."""
         if self._links:
-            stated = self._adjust_all((16, 8, 4, 2, 1, 1, 1), self._zoom_noise)
+            fitted = self._adjust_all((16, 8, 4, 2, 1, 1, 1), ZOOM_NOISE)
             if not self._zoom_noise:
-                fitted = self._adjust_all((2, 1, 1), ZOOM_NOISE)
-                if abs(self.zoom - 1) < LEAST_CHANGE or fitted > MOST_MISS_LEFT * stated:
-                    self._lens.zoom = 1.0
-                self._adjust_all((2, 1, 1), 0)
+                zoom, self._lens.zoom = self.zoom, 1.0
+                stated = self._adjust_all((4, 2, 1, 1), 0)
+                if abs(zoom - 1) > LEAST_CHANGE and fitted < MOST_MISS_LEFT * stated:
+                    self._lens.zoom = zoom
+                    self._adjust_all((4, 2, 1, 1), 0)
         return {one.number: one.world_from_camera for one in self._stations}
+
+    def completed(self, frame: Frame, number: int) -> Frame:
+        links = [
+            link if link.new.number == number else link.reversed()
+            for link in self._links
+            if number in (link.new.number, link.old.number)
+        ]
+        points = [triangulated(link, self.zoom) for link in links]
+        frame = refocused(with_camera(frame), (self.zoom, self.zoom))
+        if sum(map(len, points)) < SURE_MATCHES:
+            return frame
+        return replace(frame, landmarks=np.vstack(points))
 
     def _adjust_all(self, schedule: Sequence[float], zoom_noise: float) -> float:
         """Gives the median miss."""
@@ -93,9 +110,6 @@ class MonoTracker(SegmentTracker):
             (one.world_from_camera, some / np.linalg.norm(some, axis=1, keepdims=True).clip(1e-6))
             for one, some in zip(views, normals, strict=True)
         ]
-
-    def _zoomed(self, frame: Frame) -> Frame:
-        return refocused(frame, (self.zoom, self.zoom))
 
     def _recent(self) -> list[Station]:
         """The station last tracked from, and those that share most with it."""

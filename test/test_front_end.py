@@ -1,0 +1,117 @@
+"""The four cases, as the node and `Pipeline.run` meet them."""
+
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+import pytest
+
+from benchmarks.support.tiled_room import unposed, view, wall, worst_error
+from itok_ros.errors import ItokError
+from itok_ros.front_end import FrontEnd
+from itok_ros.geometry.transforms import rigid
+from itok_ros.pipeline import Pipeline
+from itok_ros.sample import write_sample
+from itok_ros.sensors.frame import Capture
+from itok_ros.sensors.recording import open_recording
+from itok_ros.sensors.status import Case, State
+from itok_ros.settings import Settings
+
+
+def captures(frames, seconds=0.2):
+    stamped = (replace(f, stamp_ns=round(n * seconds * 1e9)) for n, f in enumerate(frames))
+    return [Capture.of(frame) for frame in stamped]
+
+
+def without_depth(frames):
+    return [replace(frame, depth=None) for frame in frames]
+
+
+def keyframes(front, frames, seconds=0.2):
+    return [one for capture in captures(frames, seconds) for one in front.offer(capture)]
+
+
+@pytest.fixture(scope="module")
+def turn():
+    return [view(degrees) for degrees in range(40, 200, 20)]
+
+
+@pytest.fixture
+def front():
+    return FrontEnd(Settings(), lambda frame: np.full(frame.size[::-1], 2, np.float32), count(1))
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    return Pipeline(Settings(device="cpu"))
+
+
+@pytest.mark.parametrize("case", Case)
+def test_the_first_frame_fixes_the_case(front, turn, case):
+    frames = turn[:1] if case.has_poses else unposed(turn[:1])
+    keyframes(front, frames if case.has_depth else without_depth(frames))
+    keyframes(front, turn[1:2])
+    assert (front.status.case, front.status.segment) == (
+        case,
+        "" if case.has_poses else "tracked_1",
+    )
+
+
+@pytest.mark.parametrize(("lost", "name"), [("depth", "depth"), ("world_from_camera", "pose")])
+def test_a_sensor_that_drops_out_is_named_and_changes_nothing(front, turn, lost, name):
+    with pytest.raises(ItokError, match=f"no {name}, though this camera started with depth and"):
+        keyframes(front, [turn[0], replace(turn[1], **{lost: None})])
+    assert keyframes(front, turn[2:3])[0].frame.status.case is Case.DEPTH_AND_POSES
+
+
+def test_a_keyframe_without_depth_waits_for_views_from_both_sides(front, turn):
+    first, second = keyframes(front, without_depth(turn[:4]))
+    assert {other.name for other in first.others} == {"60", "80"}
+    assert {other.name for other in second.others} == {"40", "80", "100"}
+    assert [one.frame.name for one in front.flush()] == ["80", "100"]
+
+
+def test_a_turn_on_the_spot_has_no_parallax_until_the_camera_moves(front, turn):
+    frames = without_depth([*(view(degrees, radius=0) for degrees in (0, 20, 40)), *turn[5:]])
+    ready = keyframes(front, frames[:3], seconds=3)
+    assert {one.frame.status.state for one in ready} == {front.status.state} == {State.NO_PARALLAX}
+    keyframes(front, frames[3:])
+    assert front.status.state is State.OK
+
+
+def test_video_is_tracked_only_as_the_picture_moves(front, turn):
+    frames = unposed([turn[0]] * 10 + [turn[1]] * 10)
+    loaded = []
+    for one in captures(frames, seconds=1 / 30):
+        front.offer(replace(one, load=lambda one=one: loaded.append(one.stamp_ns) or one.load()))
+    assert len(set(loaded)) == 2
+
+
+def test_a_lost_camera_gives_unplaced_keyframes_and_is_found_again(front, turn):
+    first, blank, found = keyframes(front, unposed([turn[0], wall(0), turn[1]]))
+    assert (blank.frame.world_from_camera, blank.frame.status.state) == (None, State.BLANK)
+    assert (found.frame.status.segment, found.frame.status.state) == ("tracked_1", State.OK)
+    assert worst_error([first.frame, found.frame], turn[:2]) < 0.02
+
+
+def test_segments_have_maps_of_their_own_until_they_join(pipeline, turn):
+    frames, seen = unposed([turn[0], wall(0), turn[5], turn[3], turn[2], turn[1]]), []
+    for result in pipeline.run(captures(frames)):
+        ids = {instance.id for instance in result.instances}
+        assert ids <= {0} if not result.placed else 0 not in ids
+        seen.append((result.status.segment, result.placed, len(pipeline.maps())))
+    assert seen[:3] == [("tracked_1", False, 1), ("tracked_1", True, 1), ("tracked_2", True, 2)]
+    assert seen[-1] == ("tracked_1", True, 1)
+    assert pipeline.map.world_frame == "tracked_1"
+
+
+def test_a_localisers_jump_is_told_with_the_next_batch(pipeline, tmp_path):
+    left, right = (capture.load() for capture in open_recording(write_sample(tmp_path)))
+    pipeline.map, jump = type(pipeline.map)(), rigid(np.eye(3), (1, 0, 0))
+    before = replace(left, stream="jump", world_from_odom=np.eye(4))
+    pose = jump @ right.world_from_camera
+    list(pipeline.run([Capture.of(before)]))
+    known = {one.id for one in pipeline.map.objects()}
+    after = replace(right, stream="jump", world_from_camera=pose, world_from_odom=jump)
+    events = [event for result in pipeline.run([Capture.of(after)]) for event in result.events]
+    assert known and known <= {event.id for event in events if event.kind == "moved"}

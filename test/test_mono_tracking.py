@@ -1,0 +1,79 @@
+"""Tracking from colour alone, with one-view depth that is wrong in shape and scale."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks.support.tiled_room import CAMERA, view, wall, worst_error
+from itok_ros.sensors.frame import Capture
+from itok_ros.sensors.status import Case, State
+from itok_ros.tracking.mono.tracker import MonoTracker
+from itok_ros.tracking.recording import TrackedRecording
+
+
+def rough_guess(frames):
+    depths = {frame.name: frame.depth for frame in frames}
+
+    def guess(frame):
+        random = np.random.default_rng(list(frame.name.encode()))
+        warp = cv2.resize(random.normal(random.normal(0, 0.2), 0.15, (3, 4)), frame.size)
+        return (depths[frame.name] * np.exp(warp)).astype(np.float32)
+
+    return guess
+
+
+def plain(frame, camera=CAMERA):
+    return replace(frame, depth=None, world_from_camera=None, camera=camera)
+
+
+def tracked(frames, camera=CAMERA):
+    captures = [Capture.of(plain(frame, camera)) for frame in frames]
+    return TrackedRecording(captures, guess=rough_guess(frames))
+
+
+@pytest.fixture(scope="module")
+def arc():
+    return [view(d, drop=0.4 + 0.1 * (d % 30 > 0), radius=0.9) for d in range(30, 150, 15)]
+
+
+@pytest.mark.parametrize("camera", [None, replace(CAMERA, fx=0.9 * CAMERA.fx, fy=0.9 * CAMERA.fy)])
+def test_poses_up_and_an_unknown_or_wrong_focal_length_are_found(arc, camera):
+    recording = tracked(arc, camera)
+    placed = [capture.load() for capture in recording]
+    assert worst_error(placed, arc, scaled=True) < 0.06
+    assert placed[0].camera.fx == pytest.approx(CAMERA.fx, rel=0.03)
+    assert placed[0].world_from_camera[2, :3] @ arc[0].world_from_camera[2, :3] > 0.98
+    assert (placed[0].status.case, placed[0].depth) == (Case.COLOR_ONLY, None)
+    assert "not metric" in recording.summary
+
+
+def test_segments_of_different_scales_join(arc):
+    frames = arc[:2] + arc[:1:-1]
+    tracker = MonoTracker(rough_guess(frames), most_stations=7)
+    results = [tracker.track(plain(frame)) for frame in frames]
+    assert [one.segment for one in results[:4] + results[-1:]] == [1, 1, 2, 2, 1]
+    (join,) = (one.join for one in results if one.join)
+    placed = [
+        replace(one.frame, world_from_camera=join.moved(one.frame.world_from_camera))
+        if one.segment == 2
+        else one.frame
+        for one in results
+    ]
+    assert worst_error(placed, frames, scaled=True) < 0.15
+    assert len(tracker.settle()) == 7
+
+
+def test_a_turn_on_the_spot_is_no_step_and_a_blank_wall_has_no_pose():
+    frames = [*(view(degrees, radius=0) for degrees in (60, 75, 90)), wall(0)]
+    tracker = MonoTracker(rough_guess(frames))
+    *turning, blank = (tracker.track(plain(frame)) for frame in frames)
+    assert worst_error([one.frame for one in turning], frames[:3]) < 0.02
+    assert (blank.frame.world_from_camera, blank.condition) == (None, State.BLANK)
+
+
+def test_unrelated_pictures_are_not_linked(arc):
+    recording = tracked([arc[0], arc[-1]])
+    assert [capture.load().name for capture in recording] == [arc[0].name]
+    assert "No two frames can be linked" in recording.summary
