@@ -53,21 +53,19 @@ class Simulator:
         s = self.stock
         focal = WIDTH * s.between(0.58, 0.98)
         camera = Camera(WIDTH, HEIGHT, focal, focal, (WIDTH - 1) / 2, (HEIGHT - 1) / 2)
-        shapes = []
-        for world_from_camera in random_walk(s, room, views):
-            depth, ids = self.renderer.shape(camera, world_from_camera)
-            if not _worth_seeing(depth, ids):
-                return []
-            shapes.append((world_from_camera, depth, ids))
+        if not (poses := random_walk(s, room, views)):
+            return []
+        depths, ids = self.renderer.shapes(camera, poses)
+        if not all(map(_worth_seeing, depths, ids)):
+            return []
         self.renderer.light(s.rng, room.size)
         names = {id: thing[0].name for id, thing in enumerate(room.things, start=1)}
         clip, fine = [], camera.resized(SUPERSAMPLING * WIDTH, SUPERSAMPLING * HEIGHT)
-        for number, (world_from_camera, depth, ids) in enumerate(shapes):
-            color = self.renderer.color(fine, world_from_camera)
-            color = cv2.resize(color, camera.size, interpolation=cv2.INTER_AREA)
-            frame = Frame(f"{number:06d}", number * 10**9, color, camera, depth, world_from_camera)
-            clip.append(LabelledView(frame, ids, depth, names))
-        return clip and spoil_colors(s.rng, clip)
+        for n, large in enumerate(self.renderer.colors(fine, poses)):
+            color = cv2.resize(large, camera.size, interpolation=cv2.INTER_AREA)
+            frame = Frame(f"{n:06d}", n * 10**9, color, camera, depths[n], poses[n])
+            clip.append(LabelledView(frame, ids[n], depths[n], names))
+        return spoil_colors(s.rng, clip)
 
 
 def _worth_seeing(depth: Depth, ids: Ids) -> bool:

@@ -22,7 +22,8 @@ with suppress(ImportError):
 os.environ.setdefault("MUJOCO_GL", "osmesa")
 import mujoco
 
-LARGEST = (704, 528)
+BUFFER = (704, 4 * 528)
+"""Pictures are stacked in it and read together, since each read waits its turn for the GPU."""
 MAX_PARTS = 5000
 MAX_TEXTURES = 1000
 """MuJoCo's own limit."""
@@ -34,7 +35,7 @@ class Renderer:
 
     def __init__(self, stock: Stock) -> None:
         self._model = model = _compile(stock)
-        self._gl = mujoco.GLContext(*LARGEST)
+        self._gl = mujoco.GLContext(*BUFFER)
         atexit.register(self._gl.free)
         self._gl.make_current()
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
@@ -74,10 +75,11 @@ class Renderer:
         self, things: Sequence[Thing], camera: Camera, world_from_camera: Pose
     ) -> tuple[Color, Depth, Ids]:
         self.show(things)
-        return self.color(camera, world_from_camera), *self.shape(camera, world_from_camera)
+        (depth,), (ids,) = self.shapes(camera, [world_from_camera])
+        return self.colors(camera, [world_from_camera])[0], depth, ids
 
     def show(self, things: Sequence[Thing]) -> None:
-        """What `color` and `shape` draw from now on."""
+        """What `colors` and `shapes` draw from now on."""
         parts = [(number, piece) for number, thing in enumerate(things) for piece in thing]
         self._cubes = np.array([piece.placement for _, piece in parts])
         meshes, compiled = zip(*(self._meshes[piece.mesh] for _, piece in parts), strict=True)
@@ -91,33 +93,45 @@ class Renderer:
             for look in [piece.look]
         ]
 
-    def color(self, camera: Camera, world_from_camera: Pose) -> Color:
-        return self._draw(camera, world_from_camera, None)
+    def colors(self, camera: Camera, poses: Sequence[Pose]) -> list[Color]:
+        return [cv2.flip(color, 0) for color in self._pictures(camera, poses, ids=False)[0]]
 
-    def shape(self, camera: Camera, world_from_camera: Pose) -> tuple[Depth, Ids]:
-        buffer = np.empty((camera.height, camera.width), np.float32)
-        coded = self._draw(camera, world_from_camera, buffer)
+    def shapes(self, camera: Camera, poses: Sequence[Pose]) -> tuple[list[Depth], list[Ids]]:
+        coded, buffer = (array[:, ::-1] for array in self._pictures(camera, poses, ids=True))
         ids = coded[..., 0] + 256 * coded[..., 1].astype(np.uint16)
-        return (ids > 0) * (NEAR / (1 - buffer[::-1] * (1 - NEAR / FAR))), ids
+        return list((ids > 0) * (NEAR / (1 - buffer * (1 - NEAR / FAR)))), list(ids)
 
-    def _draw(self, camera: Camera, world_from_camera: Pose, depth: np.ndarray | None) -> Color:
-        """With a `depth` to fill, the colours are ids. The principal point is the middle."""
+    def _pictures(
+        self, camera: Camera, poses: Sequence[Pose], ids: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Upside down. With `ids`, the colours are ids and the depth buffer is read too."""
         self._gl.make_current()
-        self._fill(camera, invert(world_from_camera))
+        flags, (width, height) = mujoco.mjtRndFlag, camera.size
+        self._scene.flags[flags.mjRND_SEGMENT] = self._scene.flags[flags.mjRND_IDCOLOR] = ids
+        self._scene.flags[flags.mjRND_SHADOW] = not ids
+        colors = np.empty((len(poses), height, width, 3), np.uint8)
+        buffers, together = np.empty(colors.shape[:3], np.float32), BUFFER[1] // height
+        for first in range(0, len(poses), together):
+            some = slice(first, first + together)
+            for place, world_from_camera in enumerate(poses[some]):
+                self._fill(camera, invert(world_from_camera))
+                self._aim(camera, world_from_camera)
+                tile = mujoco.MjrRect(0, place * height, width, height)
+                mujoco.mjr_render(tile, self._scene, self._context)
+            stack = mujoco.MjrRect(0, 0, width, len(poses[some]) * height)
+            mujoco.mjr_readPixels(
+                colors[some], buffers[some] if ids else None, stack, self._context
+            )
+        return colors, buffers
+
+    def _aim(self, camera: Camera, world_from_camera: Pose) -> None:
+        """The principal point is taken to be the middle of the image."""
         for eye in self._scene.camera:
             eye.pos[:] = world_from_camera[:3, 3]
             eye.forward[:], eye.up[:] = world_from_camera[:3, 2], -world_from_camera[:3, 1]
             top = NEAR * camera.height / 2 / camera.fy
             eye.frustum_near, eye.frustum_far = NEAR, FAR
             eye.frustum_top, eye.frustum_bottom = top, -top
-        flags, ids = mujoco.mjtRndFlag, depth is not None
-        self._scene.flags[flags.mjRND_SEGMENT] = self._scene.flags[flags.mjRND_IDCOLOR] = ids
-        self._scene.flags[flags.mjRND_SHADOW] = not ids
-        viewport = mujoco.MjrRect(0, 0, *camera.size)
-        color = np.empty((camera.height, camera.width, 3), np.uint8)
-        mujoco.mjr_render(viewport, self._scene, self._context)
-        mujoco.mjr_readPixels(color, depth, viewport, self._context)
-        return cv2.flip(color, 0)
 
     def _fill(self, camera: Camera, camera_from_world: Pose) -> None:
         """With the parts that reach inside all four sides of the view."""
@@ -138,7 +152,7 @@ def _compile(stock: Stock) -> mujoco.MjModel:
         excess = len(stock.textures) - MAX_TEXTURES
         raise ItokError(f"the meshes and surfaces bring {excess} more textures than MuJoCo holds")
     spec = mujoco.MjSpec()
-    spec.visual.global_.offwidth, spec.visual.global_.offheight = LARGEST
+    spec.visual.global_.offwidth, spec.visual.global_.offheight = BUFFER
     spec.visual.quality.offsamples, spec.visual.quality.shadowsize = 0, 2048
     spec.visual.map.shadowscale, spec.stat.extent = 1.0, 5.0
     for name, image in stock.textures.items():
