@@ -15,3 +15,21 @@ def test_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("ITOK_TEST_DATA does not name a folder of test data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    from itok_ros.training.data.simulated import SimulatedSource
+
+    return SimulatedSource(tmp_path_factory.mktemp("rooms"), rooms=1)
+
+
+@pytest.fixture(scope="session")
+def simulated_scenes(simulated, tmp_path_factory):
+    """A folder that holds the first walk through that room as a scene folder."""
+    from itok_ros.cli.main import main
+
+    out = tmp_path_factory.mktemp("scenes")
+    rooms = ["--seed", str(simulated.seed), "--rooms-folder", str(simulated.folder)]
+    assert main(["simulate", "--out", str(out), "--clips", "1", *rooms]) == 0
+    return out

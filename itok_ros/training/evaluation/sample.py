@@ -16,8 +16,8 @@ from itok_ros.scene.render_tiles import Optics, rasterize_tiles
 from itok_ros.scene.token_scene import TokenScene, View
 from itok_ros.sensors.parallax import helpful
 from itok_ros.settings import Settings
-from itok_ros.tokenizer.load import choose_device, load_tokenizer
-from itok_ros.tokenizer.small.tokenizer import SmallTokenizer
+from itok_ros.tokenizer.load import choose_device, load_tokenizer, model_root
+from itok_ros.tokenizer.small.parts import is_small_root
 from itok_ros.training.data.footage import squared
 from itok_ros.training.data.source import Clip, LabelledView
 from itok_ros.training.evaluation.pose_refinement import refined_pose
@@ -67,8 +67,8 @@ class Candidate:
     def __init__(self, settings: Settings, with_meaning: bool) -> None:
         self._settings, self.device = settings, choose_device(settings.device)
         self._tokenizer = load_tokenizer(settings)
-        small = isinstance(self._tokenizer, SmallTokenizer)
-        self._depth = DepthCompletion(settings.model, self.device) if small else None
+        root = model_root(settings.model)
+        self._depth = DepthCompletion(root, self.device, False) if is_small_root(root) else None
         self.language = LanguageModel(self.device) if with_meaning else None
 
     def sample(self, clip: Clip, refine_poses: bool) -> Sample:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ class Metric(Protocol):
 class Likeness:
     """The mean over target views of a comparison of two pictures, each 1 x 3 x height x width."""
 
-    def __init__(self, name: str, compare: Callable[[Tensor, Tensor], Tensor]) -> None:
+    def __init__(self, name: str, compare: Callable[[Tensor, Tensor], Any]) -> None:
         self._name, self._compare, self._values = name, compare, list[float]()
 
     def add(self, sample: Sample) -> None:
@@ -85,4 +85,4 @@ def _metric(name: str, candidate: Candidate) -> Metric:
             lpips = Lpips().to(candidate.device)
             return Likeness("LPIPS", lambda a, b: lpips(a.movedim(1, -1), b.movedim(1, -1)))
     assert candidate.language
-    return {"miou": LiftingIou, "retrieval": Retrieval}[name](candidate.language)
+    return LiftingIou(candidate.language) if name == "miou" else Retrieval(candidate.language)

@@ -25,8 +25,8 @@ class Top:
     """1 where there is support and room, if that is not everywhere."""
 
     def scaled(self, scale: np.ndarray) -> "Top":
-        sizes = np.array([self.width, self.depth, self.height, self.headroom])
-        return Top(*(sizes * scale[[0, 1, 2, 2]]).tolist(), usable=self.usable)
+        x, y, z = scale.tolist()
+        return Top(x * self.width, y * self.depth, z * self.height, z * self.headroom, self.usable)
 
 
 def find_tops(triangles: Float[np.ndarray, "face 3 3"], size: np.ndarray) -> list[Top]:
