@@ -20,8 +20,8 @@ from itok_ros.training.task import Batch
 VIEWS = 4
 SHAPES = {(4, 3): 0.45, (3, 2): 0.4, (3, 4): 0.15}
 GIVEN = {
-    "others": 0.58,
-    "others and points": 0.07,
+    "others": 0.53,
+    "others and points": 0.12,
     "others and sensor": 0.05,
     "sensor": 0.11,
     "points": 0.03,
@@ -99,9 +99,11 @@ def _holed(view: LabelledView, rng: np.random.Generator) -> Depth:
 
 
 def _triangulated(view: LabelledView, rng: np.random.Generator) -> Depth:
-    """Noisy depth at corners, with a few false matches."""
+    """Noisy depth at corners, often in clusters, with a few false matches."""
     grey = cv2.cvtColor(view.frame.color, cv2.COLOR_RGB2GRAY)
-    corners = cv2.goodFeaturesToTrack(grey, int(np.exp(rng.uniform(2.5, 6))), 0.01, 4)
+    textured = smooth_noise(rng, (4, 3), view.frame.size) > rng.uniform(-2, 0.8)
+    count = int(np.exp(rng.uniform(2.5, 6)))
+    corners = cv2.goodFeaturesToTrack(grey, count, 0.01, 3, mask=textured.astype(np.uint8))
     depth = np.zeros(grey.shape, np.float32)
     if corners is not None:
         columns, rows = corners.reshape(-1, 2).astype(int).T

@@ -27,7 +27,7 @@ TYPICAL_FOCAL = 280
 class DepthTask(Task):
     views = VIEWS
     collate = staticmethod(depth_batches.collate)
-    rate = 0.004
+    needs_masks = False
 
     def __init__(self, start: Path | None, device: torch.device) -> None:
         super().__init__()
