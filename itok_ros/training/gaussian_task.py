@@ -38,6 +38,7 @@ def surface_cells(color: Tensor, depth: Tensor, intrinsics: Tensor) -> Cells:
 class GaussianTask(Task):
     views = 4
     rate = 0.006
+    needs_masks = False
 
     def __init__(
         self,

@@ -71,6 +71,8 @@ def collate_crops(clips: list[Clip], rng: np.random.Generator, size: tuple[int, 
 
 
 class PaperTask(Task):
+    needs_masks = needs_depth = False
+
     def __init__(
         self, start: Path | None, device: torch.device, inputs: int, renderer: str
     ) -> None:

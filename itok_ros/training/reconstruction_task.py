@@ -37,6 +37,7 @@ class JointTask(PaperTask):
             config = self.network.config
             self.network.config = config.model_copy(update={"num_anchor_points": anchors})
         autocast_decoders(self.network)
+        self.needs_masks = mask_weight > 0
         self.image_loss = RenderingLoss(lpips)
         self._mask_weight, self._mask_warm_up = mask_weight, max(mask_warm_up, 1)
 

@@ -13,7 +13,9 @@ from tqdm import tqdm
 
 from itok_ros.errors import ItokError
 from itok_ros.training.batches import Batches
+from itok_ros.training.data.recorded import open_source
 from itok_ros.training.data.simulated import SimulatedSource
+from itok_ros.training.data.source import Source
 from itok_ros.training.optimizer import Optimizer
 from itok_ros.training.recipe import Recipe
 from itok_ros.training.run_folder import Row, RunFolder
@@ -107,14 +109,20 @@ class _Run:
         simulated = SimulatedSource(
             folder, recipe.seed, recipe.meshes, recipe.textures, recipe.rooms, recipe.fresh
         )
-        if recipe.data:
-            from itok_ros.training.data.recorded import open_source
-        own = [open_source(path) for path in recipe.data]
+        own = [self._open_data(path) for path in recipe.data]
         shares = [recipe.data_share / len(own) for _ in own]
         sources, shares = [*own, simulated], [*shares, max(1 - sum(shares), 0)]
         return Batches(
             sources, shares, task.collate, recipe.batch, task.views, recipe.seed, self._team
         )
+
+    def _open_data(self, path: Path) -> Source:
+        source, stage = open_source(path), self._recipe.stage
+        if self._task.needs_masks and not source.labelled:
+            raise ItokError(f"stage {stage} needs masks, and {path} has none; run `itok label`")
+        if self._task.needs_depth and any(run[0]().frame.depth is None for run in source.runs):
+            raise ItokError(f"stage {stage} needs depth, and {path} has frames without")
+        return source
 
     def _progress(self) -> float:
         if self._recipe.minutes is None:

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="a setting of the stage"
     )
-    add("--meshes", Path, "a folder of textured .obj files, in metres and z-up")
+    add("--meshes", Path, "a folder of .glb or .obj files (docs/data.md)")
     add("--textures", Path, "a folder of pictures of surfaces")
     add("--rooms", int, "how many to simulate, at most", Recipe.rooms)
     add("--fresh", float, "share of simulated clips that come from new rooms", Recipe.fresh)
