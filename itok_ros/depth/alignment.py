@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy.spatial.transform import Rotation
 
-from itok_ros.depth.corners import USUAL_DEPTH, Poses, Tracks
+from itok_ros.depth.corners import Poses, Tracks
 
 NOISE = 0.002
 """Of a corner's direction, in radians."""
@@ -40,7 +40,7 @@ def align(tracks: Tracks, others_from_camera: Poses, lens: Lens) -> Alignment:
     """A bundle adjustment that the given poses hold in place, and in scale. Lengths: baselines."""
     per_pose = np.repeat([TURN_ERROR**-2, SHIFT_ERROR**-2], 3)
     stiffness = np.append(np.tile(per_pose, len(others_from_camera)), lens.precision)
-    change, inverse = np.zeros(len(stiffness)), np.full(len(tracks.here), 1 / USUAL_DEPTH)
+    change, inverse = np.zeros(len(stiffness)), np.zeros(len(tracks.here))
     for number, tolerance in enumerate(TOLERANCES):
         poses = _changed(others_from_camera, change)
         misfit, by_change, by_depth = _linearised(tracks, poses, lens.error + change[-1], inverse)

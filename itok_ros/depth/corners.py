@@ -11,8 +11,6 @@ from itok_ros.geometry.camera import Camera
 from itok_ros.sensors.frame import Color
 
 MOST_CORNERS = 300
-USUAL_DEPTH = 10
-"""In baselines: where the search starts."""
 WINDOW, LEVELS = (15, 15), 4
 
 Poses = Float[np.ndarray, "other 4 4"]
@@ -29,16 +27,20 @@ class Tracks:
 
 
 def follow(
-    color: Color, others: Sequence[Color], camera: Camera, others_from_camera: Poses
+    color: Color,
+    others: Sequence[Color],
+    camera: Camera,
+    others_from_camera: Poses,
+    distance: float,
 ) -> Tracks | None:
-    """All views have this camera, and lengths are in baselines. None if there is no corner."""
+    """All views have this camera. The search starts at `distance`. None if there is no corner."""
     grey, lens = _evened(color), camera.matrix
     corners = cv2.goodFeaturesToTrack(grey, MOST_CORNERS, 0.01, 12, blockSize=5)
     if corners is None:
         return None
     there, found = [], []
     for other, pose in zip(others, others_from_camera, strict=True):
-        through_plane = pose[:3, :3] + np.outer(pose[:3, 3], (0, 0, 1 / USUAL_DEPTH))
+        through_plane = pose[:3, :3] + np.outer(pose[:3, 3], (0, 0, 1 / distance))
         directions = through_plane @ np.linalg.inv(lens)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         laid = cv2.warpPerspective(

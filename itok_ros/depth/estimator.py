@@ -41,10 +41,14 @@ class DepthEstimator:
         """
         _require([frame, *others], posed=bool(others))
         measured = np.zeros(frame.size[::-1], np.float32) if frame.depth is None else frame.depth
-        neighbours = fitted_neighbours(frame, others, self._lens(frame)) if others else None
+        samples = measured[measured > 0]
+        distance = float(np.median(samples)) if len(samples) >= LEAST_MEASUREMENTS else None
+        neighbours = (
+            fitted_neighbours(frame, others, self._lens(frame), distance) if others else None
+        )
         if neighbours:
             self._lenses[frame.stream] = _field_of_view(frame), neighbours.lens
-        elif np.count_nonzero(measured) < LEAST_MEASUREMENTS:
+        elif not distance:
             return measured
         depth, error = self._predict(frame, measured, neighbours)
         return np.where(measured > 0, measured, depth * (error < MOST_ERROR))

@@ -1,20 +1,23 @@
 """The views that a frame is compared with, made to fit it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from itok_ros.depth.alignment import Lens, align
-from itok_ros.depth.corners import USUAL_DEPTH, Poses, follow
+from itok_ros.depth.corners import Poses, follow
 from itok_ros.depth.inputs import baseline
 from itok_ros.geometry.transforms import Pose, invert, move, rigid
 from itok_ros.sensors.frame import Color, Frame
 
 SIDE = 480
 MOST_OTHERS = 4
+USUAL_DISTANCES = (10, 2.5)
+"""To the scene, in baselines: in a video, and else among photos."""
 WORTH_OF_PARALLAX = np.radians([0, 5, 10, 30, 60]), (0, 1, 1, 0.2, 0)
 """More of it measures depth better, until the two views no longer look alike."""
 LEAST_CORNERS = 12
@@ -31,18 +34,34 @@ class Neighbours:
     lens: Lens
 
 
-def fitted_neighbours(frame: Frame, others: Sequence[Frame], lens: Lens) -> Neighbours | None:
-    """None if the pictures do not bear out the poses, or show no parallax."""
-    frame = frame.fitted(SIDE)
+def fitted_neighbours(
+    frame: Frame, others: Sequence[Frame], lens: Lens, distance: float | None = None
+) -> Neighbours | None:
+    """None if the pictures show no parallax or do not bear out the poses.
+
+    A measured `distance` to the scene settles the scale, so that such poses can do little harm.
+    """
+    frame = replace(frame, depth=None).fitted(SIDE)
+    if not (span := baseline(_other_from_frame(other, frame) for other in others)):
+        return None
+    for guess in [distance] if distance else span * np.array(USUAL_DISTANCES):
+        retaken = [_retaken(other, frame) for other in _chosen(frame, others, guess)]
+        if not retaken:
+            continue
+        colors, poses = zip(*retaken, strict=True)
+        stated = Neighbours(list(colors), np.array(poses), lens)
+        if (corrected := _corrected(frame, stated, guess)) or distance:
+            return corrected or stated
+    return None
+
+
+def _corrected(frame: Frame, stated: Neighbours, distance: float) -> Neighbours | None:
     assert frame.camera is not None
-    colors, stated = zip(*(_retaken(other, frame) for other in _chosen(frame, others)), strict=True)
-    if not (unit := baseline(stated)):
-        return None
-    poses = np.array(stated)
+    poses, unit = stated.others_from_camera.copy(), baseline(stated.others_from_camera)
     poses[:, :3, 3] /= unit
-    if (tracks := follow(frame.color, colors, frame.camera, poses)) is None:
+    if not (tracks := follow(frame.color, stated.colors, frame.camera, poses, distance / unit)):
         return None
-    aligned = align(tracks, poses, lens)
+    aligned = align(tracks, poses, stated.lens)
     poses, agreeing = aligned.others_from_camera, aligned.agreeing
     kept = agreeing.sum(axis=1) >= LEAST_AGREEING * tracks.found.sum(axis=1)
     spans = np.linalg.norm(poses[kept, :3, 3], axis=1, keepdims=True)
@@ -50,22 +69,22 @@ def fitted_neighbours(frame: Frame, others: Sequence[Frame], lens: Lens) -> Neig
     if (parallax > LEAST_PARALLAX).sum() < max(LEAST_CORNERS, agreeing.any(axis=0).sum() / 4):
         return None
     poses[:, :3, 3] *= unit
-    return Neighbours([colors[one] for one in np.flatnonzero(kept)], poses[kept], aligned.lens)
+    return Neighbours(list(compress(stated.colors, kept)), poses[kept], aligned.lens)
 
 
-def _chosen(frame: Frame, others: Sequence[Frame]) -> list[Frame]:
+def _chosen(frame: Frame, others: Sequence[Frame], distance: float) -> list[Frame]:
     """The few that between them see most of the frame, from telling angles."""
     assert frame.camera is not None
-    poses = [_other_from_frame(other, frame) for other in others]
-    points = frame.camera.resized(12, 9).rays().reshape(-1, 3) * USUAL_DEPTH * baseline(poses)
-    worths = {}
-    for other, pose in zip(others, poses, strict=True):
+    points, worths = frame.camera.resized(12, 9).rays().reshape(-1, 3) * distance, {}
+    for other in others:
+        pose = _other_from_frame(other, frame)
         assert other.camera is not None
         pixels = other.camera.project(moved := move(pose, points))
         crossed = np.linalg.norm(np.cross(moved, moved - pose[:3, 3]), axis=1)
         angles = np.arctan2(crossed, (moved * (moved - pose[:3, 3])).sum(axis=1))
         seen = ((pixels > 0) & (pixels < other.size)).all(axis=1)
-        worths[other] = seen * np.interp(angles, *WORTH_OF_PARALLAX)
+        if (worth := seen * np.interp(angles, *WORTH_OF_PARALLAX)).any():
+            worths[other] = worth
     chosen, gained = [], np.zeros(len(points))
     while worths and len(chosen) < MOST_OTHERS:
         chosen.append(max(worths, key=lambda other: np.sqrt(gained + worths[other]).sum()))
