@@ -231,7 +231,7 @@ def test_each_stage_lowers_its_loss(source, tmp_path, stage, start, settings):
         torch.manual_seed(0)
         history.append(task(batch, 0.5))
         sum(history[-1].values()).backward()
-        assert optimizer.step(0.003)
+        assert optimizer.step(task.rate / 2)
     assert sum(history[-1].values()) < sum(history[0].values())
     if stage == "lifting":
         task.save(tmp_path)

@@ -71,6 +71,7 @@ def collate_crops(clips: list[Clip], rng: np.random.Generator, size: tuple[int, 
 
 
 class PaperTask(Task):
+    adapting_share = 1.0
     needs_masks = needs_depth = False
 
     def __init__(

@@ -33,6 +33,8 @@ class Task(nn.Module):
     """Runs in loader processes, so it is a static method or a partial, and holds no network."""
     rate: float = 0.004
     """The peak learning rate, unless the user gives one."""
+    adapting_share: float = 0.1
+    """Of that rate, when trained weights go on with a user's own data."""
     needs_masks = needs_depth = True
     """In a user's own data."""
     step: int = 0

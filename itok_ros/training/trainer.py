@@ -69,6 +69,8 @@ class _Run:
         self._task.to(team.device).train()
         self._batches = self._open_batches()
         self._optimizer = Optimizer(self._task.parameters())
+        share = self._task.adapting_share if recipe.start and recipe.data else 1
+        self._rate = recipe.rate or share * self._task.rate
         if team.leads:
             folder.claim(recipe, team.size)
         self._task.step, spent = folder.resume(self._task, self._optimizer)
@@ -140,7 +142,7 @@ class _Run:
         sum(losses.values()).backward()
         task.step += 1
         share = min(1, task.step / WARM_UP_STEPS, 0.02 + (1 - progress) / 0.7)
-        finite = self._optimizer.step(share * (self._recipe.rate or task.rate))
+        finite = self._optimizer.step(share * self._rate)
         if self._team.leads:
             self._unlogged.append({k: v.detach() for k, v in losses.items()} | {"skipped": ~finite})
 
