@@ -5,14 +5,15 @@ Without an argument it makes random weights, 4.5 GB, in a temporary folder. Run 
 """
 
 import argparse
-import os
 import tempfile
 import time
 from pathlib import Path
+from subprocess import Popen
 
 import torch
 from safetensors.torch import save_file
 
+from benchmarks.support.live import cpu_seconds, megabytes
 from benchmarks.support.machine import describe
 from benchmarks.support.random_models import random_paper_networks
 from itok_ros.ros import local
@@ -40,18 +41,15 @@ def write_random_model(root: Path) -> Path:
     return root
 
 
-def clocks(pid: int) -> tuple[float, float]:
-    """Wall seconds, and the process's CPU seconds."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return time.monotonic(), (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+def clocks(process: Popen) -> tuple[float, float]:
+    return time.monotonic(), cpu_seconds(process)
 
 
-def report(what: str, pid: int, start: tuple[float, float]) -> None:
-    wall, cpu = clocks(pid)
-    peak_kib = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]
+def report(what: str, process: Popen, start: tuple[float, float]) -> None:
+    wall, cpu = clocks(process)
     print(
         f"{what}: {wall - start[0]:.1f} s, {cpu - start[1]:.1f} CPU s, "
-        f"peak memory so far {int(peak_kib) * 1024 / 1e9:.1f} GB"
+        f"peak memory so far {megabytes(process, 'VmHWM') / 1000:.1f} GB"
     )
 
 
@@ -61,17 +59,17 @@ def measure(model: Path, sample: Path) -> None:
     parameters = [f"model:={model}", "views:=2", "keyframe_distance:=0.15", "batch_timeout:=600"]
     command = [*local.NODE_COMMAND, "--ros-args", *(x for p in parameters for x in ("-p", p))]
     with local.running(command) as process, local.own_node("itok_benchmark") as node:
-        start = clocks(process.pid)
+        start = clocks(process)
         monitor, player = Monitor(node), Player(node, recording.up or Settings.up)
         batches = monitor.listen("instances")
         monitor.wait(lambda: "tokenizer" in monitor.stages, PATIENCE)
-        report("starting", process.pid, start)
+        report("starting", process, start)
         player.wait_for_listener()
-        start = clocks(process.pid)
+        start = clocks(process)
         list(player.play(recording, rate=1.0, loop=False))
         batch = monitor.wait(lambda: batches, PATIENCE)[0]
         what = f"{len(batch.views)} views to {len(batch.instances)} instances with embeddings"
-        report(what, process.pid, start)
+        report(what, process, start)
 
 
 if __name__ == "__main__":

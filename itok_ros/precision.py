@@ -1,6 +1,4 @@
-"""Frozen transformers in fewer bits: bfloat16 on a GPU, and 8-bit integers on an x86 processor."""
-
-from collections.abc import Sequence
+"""Frozen transformer blocks in fewer bits. Each function leaves alone what it does not suit."""
 
 import torch
 from jaxtyping import Float
@@ -14,19 +12,6 @@ WEIGHT_LIMIT = 100
 """AVX2 adds pairs of products in 16 bits, which weights of the full range would overflow."""
 
 
-def lower_precision(blocks: Sequence[nn.Module], delicate: int = 0) -> None:
-    """Changes blocks in place, to suit their device. The first `delicate` never become integers."""
-    on_cpu = next(blocks[0].parameters()).is_cpu
-    x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    for number, block in enumerate(blocks):
-        if not on_cpu:
-            use_bfloat16(block)
-        elif x86 and tuned() and number >= delicate:
-            for name, layer in list(block.named_modules()):
-                if isinstance(layer, nn.Linear):
-                    block.set_submodule(name, Int8Linear(layer))
-
-
 def use_bfloat16(block: nn.Module) -> None:
     """For products and attention, on a GPU that has it. The residual stays in float32."""
     device = next(block.parameters()).device
@@ -35,6 +20,14 @@ def use_bfloat16(block: nn.Module) -> None:
             if isinstance(layer, nn.Linear | nn.RMSNorm):
                 layer.bfloat16()
         block.forward = torch.autocast(device.type, torch.bfloat16)(block.forward)
+
+
+def use_int8(block: nn.Module) -> None:
+    """For the linear layers, on a processor with AVX2 or later."""
+    suits = torch.backends.cpu.get_cpu_capability().startswith("AVX") and tuned()
+    for name, layer in list(block.named_modules()):
+        if suits and isinstance(layer, nn.Linear) and layer.weight.is_cpu:
+            block.set_submodule(name, Int8Linear(layer))
 
 
 class Int8Linear(nn.Module):

@@ -17,12 +17,14 @@ from torch.nn import functional
 
 from itok_ros.acceleration import graphed, upload
 from itok_ros.hub import model_folder
-from itok_ros.precision import lower_precision
+from itok_ros.precision import use_bfloat16, use_int8
 from itok_ros.sensors.frame import Color
 
 NAME = "timm/ViT-B-16-SigLIP2"
 REVISION = "eee10eff6dd8cabae2d7f379d4e8cfcd352030aa"
 SIDE, GRID = 224, 14
+FLOAT_BLOCKS = 2
+"""Integers in the first blocks would do as much harm as in all the others."""
 PROMPT = "a photo of a {}"
 
 Embedding = Float[np.ndarray, "dim"]
@@ -97,7 +99,9 @@ class LanguageModel:
     @cached_property
     def _image_tower(self) -> Callable[[Tensor], Patches]:
         trunk = mapped_model(self._folder).visual.trunk.to(self._device)
-        lower_precision(trunk.blocks, delicate=2)  # Rounding these harms as much as all the rest.
+        for block in trunk.blocks:
+            use_bfloat16(block)
+        use_int8(trunk.blocks[FLOAT_BLOCKS:])
         for parameter in trunk.parameters():
             parameter.data = parameter.clone()  # The mapping goes, and the replaced layers with it.
         pool = trunk.attn_pool

@@ -12,7 +12,7 @@ from transformers import Dinov2Model
 from transformers.utils.logging import disable_progress_bar
 
 from itok_ros.hub import model_folder
-from itok_ros.precision import lower_precision
+from itok_ros.precision import use_bfloat16
 
 REPOSITORY = "facebook/dinov2-small"
 REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -35,7 +35,7 @@ class Backbone:
     def __init__(self, device: torch.device) -> None:
         disable_progress_bar()
         self._model = Dinov2Model.from_pretrained(download()).to(device).eval()
-        lower_precision(self._model.encoder.layer)
+        use_bfloat16(self._model.encoder)
         # The library would resize its position codes again for every picture.
         embeddings = self._model.embeddings
         codes = cache(partial(embeddings.interpolate_pos_encoding, embeddings.cls_token))
