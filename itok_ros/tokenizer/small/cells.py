@@ -124,7 +124,7 @@ def _lab(color: UInt8[Tensor, "*pixel 3"]) -> Float[Tensor, "*pixel 3"]:
 
 
 def _pooled(images: Tensor, size: tuple[int, int]) -> Tensor:
-    return functional.adaptive_avg_pool2d(images.movedim(3, 1), size).flatten(2).mT
+    return functional.adaptive_avg_pool2d(images.movedim(3, 1), size).flatten(2).mT.contiguous()
 
 
 def _spread_samples(owner: Tensor, measured: Tensor) -> Int[Tensor, "view anchor sample"]:
