@@ -105,7 +105,7 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--steps", type=int, nargs=3, default=[400, 100, 900], help="a stage")
+    parser.add_argument("--steps", type=int, nargs=3, default=[400, 100, 700], help="a stage")
     arguments = parser.parse_args()
     out, seed, (fitting, reconstruction, joint) = arguments.out, arguments.seed, arguments.steps
 
