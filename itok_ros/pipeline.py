@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from itok_ros.acceleration import share_cores
 from itok_ros.allocator import keep_freed_memory
 from itok_ros.depth.completion import DepthCompletion
 from itok_ros.front_end import FrontEnd
@@ -62,7 +63,8 @@ class Pipeline:
         keep_freed_memory()
         self.settings = settings or Settings()
         self._maps, self._segment_numbers = SegmentMaps(object_map or ObjectMap()), count(1)
-        self._tokenizer, device = load_tokenizer(self.settings), choose_device(self.settings.device)
+        share_cores(device := choose_device(self.settings.device))
+        self._tokenizer = load_tokenizer(self.settings)
         root = model_root(self.settings.model)
         self._depth = (
             DepthCompletion(root, device, self.settings.fill_depth) if is_small_root(root) else None
