@@ -20,6 +20,7 @@ from itok_ros.training.mask_losses import mask_costs
 from itok_ros.training.posed_views import inputs_and_target, placed
 from itok_ros.training.rendering_loss import (
     LPIPS_WEIGHT,
+    MASK_WEIGHT,
     RenderingLoss,
     choose_rasterizer,
     picture_grid,
@@ -45,13 +46,14 @@ class GaussianTask(Task):
         start: Path | None,
         device: torch.device,
         lpips: float = LPIPS_WEIGHT,
-        mask_weight: float = 0.02,
+        lpips_side: int = 0,
+        mask_weight: float = MASK_WEIGHT,
         renderer: str = "tiles",
     ) -> None:
         super().__init__()
         self.head = GaussianHead.load(start) if start else GaussianHead()
         self._rasterizer, self._mask_weight = choose_rasterizer(renderer, device), mask_weight
-        self.image_loss = RenderingLoss(lpips)
+        self.image_loss = RenderingLoss(lpips, lpips_side)
 
     @staticmethod
     def collate(clips: list[Clip], rng: np.random.Generator) -> Batch:

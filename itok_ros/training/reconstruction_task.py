@@ -12,7 +12,7 @@ from itok_ros.tokenizer.paper.config import NetworkConfig, read_section
 from itok_ros.tokenizer.paper.network import Network
 from itok_ros.training.mask_losses import grouping_loss, instance_masks
 from itok_ros.training.paper_task import PaperTask, Sample, autocast_decoders
-from itok_ros.training.rendering_loss import LPIPS_WEIGHT, RenderingLoss, picture_grid
+from itok_ros.training.rendering_loss import LPIPS_WEIGHT, MASK_WEIGHT, RenderingLoss, picture_grid
 from itok_ros.training.task import Batch, Losses
 
 
@@ -26,7 +26,7 @@ class JointTask(PaperTask):
         inputs: int = 2,
         anchors: int = 0,
         lpips: float = LPIPS_WEIGHT,
-        mask_weight: float = 0.1,
+        mask_weight: float = MASK_WEIGHT,
         mask_warm_up: int = 1500,
         renderer: str = "tiles",
     ) -> None:

@@ -12,20 +12,32 @@ from itok_ros.sensors.frame import Color
 from itok_ros.training.perceptual import Lpips, Pictures
 from itok_ros.training.task import Losses
 
-LPIPS_WEIGHT = 0.05
+LPIPS_WEIGHT, MASK_WEIGHT = 0.05, 0.1
+SMALLEST_SIDE = 16
 
 
 class RenderingLoss(nn.Module):
-    def __init__(self, lpips_weight: float) -> None:
-        """A weight of 0 needs no VGG."""
+    def __init__(self, lpips_weight: float, lpips_side: int = 0) -> None:
+        """A weight of 0 needs no VGG. A side limits LPIPS to a random square, to spare a CPU."""
         super().__init__()
         self.lpips_weight, self.lpips = lpips_weight, Lpips() if lpips_weight else None
+        if 0 < lpips_side < SMALLEST_SIDE:
+            raise ItokError(f"LPIPS needs a side of {SMALLEST_SIDE} or more, not {lpips_side}")
+        self._side = lpips_side
 
     def forward(self, pictures: Pictures, truths: Pictures) -> Losses:
         losses = {"mse": functional.mse_loss(pictures, truths)}
         if self.lpips:
-            losses["lpips"] = self.lpips_weight * self.lpips(pictures, truths).mean()
+            window = slice(None), *map(self._stretch, pictures.shape[1:3])
+            losses["lpips"] = (
+                self.lpips_weight * self.lpips(pictures[window], truths[window]).mean()
+            )
         return losses
+
+    def _stretch(self, length: int) -> slice:
+        side = min(self._side or length, length)
+        first = int(torch.randint(length - side + 1, ()))
+        return slice(first, first + side)
 
 
 def choose_rasterizer(name: str, device: torch.device) -> Rasterizer:
