@@ -51,15 +51,13 @@ class Run:
                 self.results.append(result)
 
     def measure(self, what: str, frames: Sequence[Frame], views: int = Settings.views) -> float:
-        """`frames` must end with a whole batch."""
-        if DEVICE.type == "cuda":
-            self.feed(frames, views)  # captures the graphs
-        each = seconds(lambda: self.feed(frames, views)) / len(frames)
-        show(
-            what,
-            each,
-            f"{STOPWATCH.shares(len(frames))}; {len(self.pipeline.map.objects())} objects",
-        )
+        """`frames` must end with a whole batch. A GPU gets the median of five short passes."""
+        passes = []
+        for _ in range(5 if DEVICE.type == "cuda" and len(frames) <= STAY else 1):
+            total = seconds(lambda: self.feed(frames, views))
+            passes.append((total / len(frames), STOPWATCH.shares(len(frames))))
+        each, shares = sorted(passes)[len(passes) // 2]
+        show(what, each, f"{shares}; {len(self.pipeline.map.objects())} objects")
         return each
 
     def floor(self, frame: Frame) -> float:

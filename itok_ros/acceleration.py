@@ -8,6 +8,7 @@ from dataclasses import fields, is_dataclass, replace
 from functools import wraps
 from typing import Any, Generic, TypeVar, cast
 
+import cv2
 import numpy as np
 import torch
 from threadpoolctl import ThreadpoolController
@@ -42,6 +43,7 @@ def share_cores(device: torch.device) -> None:
     openblas.select(threading_layer="pthreads").limit(limits=1)  # numpy's, and never torch's
     if device.type == "cuda":
         torch.set_num_threads(1)
+        cv2.setNumThreads(1)
 
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:

@@ -93,8 +93,7 @@ class PaperTokenizer:
     def _scene(
         self, batch: Sequence[EncodedView], prediction: Prediction, meaning: Meaning | None
     ) -> TokenScene:
-        scene, points = download((_counted_once(prediction, meaning), prediction.points))
-        points = points.numpy()
+        points = download(prediction.points).numpy()
         if not np.isfinite(points).all():
             raise ItokError(f"the model's point map for frame {batch[0].frame.name} is not finite")
         poses = [np.eye(4)]
@@ -120,8 +119,9 @@ class PaperTokenizer:
                 batch, depths, poses, metric_poses, strict=True
             )
         )
-        scene = transform(scene, world_from_first, scale)
-        return compact(replace(scene, views=views, metric=measured_scale is not None))
+        scene = transform(_counted_once(prediction, meaning), world_from_first, scale)
+        scene = compact(replace(scene, views=views, metric=measured_scale is not None))
+        return download(scene)
 
     def _ids(self, prediction: Prediction, camera: Camera, first_from_camera: Pose) -> Ids:
         """The paper's label map. Tiles are used on any device, so that gsplat stays optional."""
