@@ -11,7 +11,7 @@ from itok_ros.depth.inputs import baseline, measurements, sweep_rays, warp, work
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import Pose, invert, rigid
-from itok_ros.sensors.frame import Depth, Frame
+from itok_ros.sensors.frame import Depth, Frame, Ids
 from itok_ros.training.cropping import cropped
 from itok_ros.training.data.source import Clip, LabelledView
 from itok_ros.training.simulator.textures import smooth_noise
@@ -59,6 +59,7 @@ def _problems(clip: Clip, size: tuple[int, int], rng: np.random.Generator) -> li
         problem = {
             "color": view.frame.color,
             "depth": _truth(view) / np.float32(unit),
+            "emphasis": _emphasis(view.ids),
             "rays": sweep_rays(cameras[index], size),
             "others": others,
             "warps": warps,
@@ -71,6 +72,12 @@ def _problems(clip: Clip, size: tuple[int, int], rng: np.random.Generator) -> li
 def _truth(view: LabelledView) -> Depth:
     assert view.frame.depth is not None
     return view.frame.depth if view.true_depth is None else view.true_depth
+
+
+def _emphasis(ids: Ids) -> np.ndarray:
+    """Small things are few pixels, but they are what the depth is wanted for."""
+    shares = np.bincount(ids.ravel()).clip(1) / ids.size
+    return np.sqrt(0.08 / shares).clip(1, 4).astype(np.float16)[ids]
 
 
 def _misjudged(frame: Frame, focal_factor: float) -> Camera:

@@ -38,19 +38,20 @@ class DepthTask(Task):
         predicted = self._predict(batch)
         known = batch["depth"][:, None] > 0
         truth = batch["depth"][:, None].clamp(min=1e-6).log()
+        weight = known * batch["emphasis"][:, None].float()
         # Of the four pixels at a cell's centre, one stands for it, so that edges are not blended.
-        coarse, coarse_known = (x[..., 1::STRIDE, 1::STRIDE] for x in (truth, known))
+        coarse, coarse_weight = (x[..., 1::STRIDE, 1::STRIDE] for x in (truth, weight))
         swept = batch["warps"].flatten(1).any(1)[:, None, None, None]
         measured = batch["measured"][:, 1].flatten(1).any(1)[:, None, None, None]
         telling = swept & (_mean(truth, known) < FARTHEST_TELLING)
         scale_weight = torch.where(telling | measured, 1.0, torch.where(swept, 0.1, 0.4))
         error = (predicted.log_depth - truth).abs().detach().clamp(max=1)
-        matchable = coarse_known & (predicted.match.certainty > 0)
+        matchable = coarse_weight * (predicted.match.certainty > 0)
         alone, together = (_plane_loss(one, coarse, matchable) for one in predicted.match.logits)
         return {
-            "depth": 2 * _depth_loss(predicted.log_depth - truth, known, scale_weight),
-            "rough": _depth_loss(predicted.rough - coarse, coarse_known, scale_weight),
-            "shape": _shape_loss(predicted.log_depth, truth, known),
+            "depth": 2 * _depth_loss(predicted.log_depth - truth, weight, scale_weight),
+            "rough": _depth_loss(predicted.rough - coarse, coarse_weight, scale_weight),
+            "shape": _shape_loss(predicted.log_depth, truth, weight),
             "match": 0.1 * alone,
             "agree": 0.15 * together,
             "doubt": 0.04 * _mean(_doubt_loss(predicted.log_error, error), known).mean(),
@@ -102,36 +103,36 @@ def _recoloured(colors: Tensor) -> Tensor:
     return (255 * clips.clamp(0, 1)).flatten(0, 1).byte()
 
 
-def _mean(values: Plane, kept: Tensor, axes: tuple[int, ...] | None = (1, 2, 3)) -> Tensor:
+def _mean(values: Plane, weight: Tensor, axes: tuple[int, ...] | None = (1, 2, 3)) -> Tensor:
     keep = axes is not None
-    return (values * kept).sum(axes, keep) / kept.sum(axes, keep).clamp(min=1)
+    return (values * weight).sum(axes, keep) / weight.sum(axes, keep).clamp(min=1)
 
 
-def _depth_loss(error: Plane, known: Tensor, scale_weight: Tensor) -> Tensor:
-    shape = (error - _mean(error, known)).abs()
-    return _mean(shape + scale_weight * error.abs(), known).mean()
+def _depth_loss(error: Plane, weight: Plane, scale_weight: Tensor) -> Tensor:
+    shape = (error - _mean(error, weight)).abs()
+    return _mean(shape + scale_weight * error.abs(), weight).mean()
 
 
-def _shape_loss(predicted: Plane, truth: Plane, known: Tensor) -> Tensor:
+def _shape_loss(predicted: Plane, truth: Plane, weight: Plane) -> Tensor:
     """The tokenizer segments on steps and slants, so both must be right at every scale."""
     losses = []
     for reach in (1, 2, 4, 8, 16):
-        planes = [one[..., ::reach, ::reach] for one in (predicted, truth, known)]
+        planes = [one[..., ::reach, ::reach] for one in (predicted, truth, weight)]
         for axis in (2, 3):
             ours, true = (one.diff(dim=axis) for one in planes[:2])
-            both = planes[2].narrow(axis, 1, ours.shape[axis]) & ~planes[2].diff(dim=axis)
+            first, second = (planes[2].narrow(axis, at, ours.shape[axis]) for at in (0, 1))
             slants = [(TYPICAL_FOCAL / reach * one).atan() for one in (ours, true)]
             misfit = (ours - true).abs() / reach**0.5 + 0.04 * (slants[0] - slants[1]).abs()
-            losses.append(_mean(misfit, both, None))
-    return 1.5 * torch.stack(losses).sum()
+            losses.append(_mean(misfit, (first * second).sqrt(), None))
+    return 2 * torch.stack(losses).sum()
 
 
-def _plane_loss(logits: Volume, truth: Plane, kept: Tensor) -> Tensor:
+def _plane_loss(logits: Volume, truth: Plane, weight: Plane) -> Tensor:
     """Cross-entropy with the two planes on either side of the truth."""
     place = (truth - NEAREST) / SPACING
-    kept, place = kept & (place > 0), place.clamp(0, PLANES - 1.001)
+    weight, place = weight * (place > 0), place.clamp(0, PLANES - 1.001)
     sides = logits.float().log_softmax(1).gather(1, torch.cat([place, place + 1], dim=1).long())
-    return -_mean(sides[:, :1].lerp(sides[:, 1:], place.frac()), kept, None)
+    return -_mean(sides[:, :1].lerp(sides[:, 1:], place.frac()), weight, None)
 
 
 def _doubt_loss(log_error: Plane, error: Plane) -> Plane:
