@@ -66,6 +66,11 @@ def test_a_bad_mesh_is_refused_by_name(tmp_path, content, message):
         load_models(tmp_path)
 
 
+def test_a_mistyped_folder_is_not_taken_for_none(simulated, tmp_path):
+    with pytest.raises(ItokError, match="no file under"):
+        replace(simulated, meshes=tmp_path / "meshs")
+
+
 def test_piled_things_are_on_their_top(stock):
     (top,) = stock.models["tables"][0].tops
     boxes = np.array([bounds(thing) for _ in range(8) for thing in pile(stock, top, 1)])

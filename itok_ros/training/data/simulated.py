@@ -40,6 +40,9 @@ class SimulatedSource:
     def __post_init__(self) -> None:
         if self.rooms < 1 or not 0 < self.fresh <= 1:
             raise ItokError("there must be a room, and the fresh share must be over 0 and up to 1")
+        for folder in filter(None, (self.meshes, self.textures)):
+            if not any(folder.rglob("*.*")):
+                raise ItokError(f"there is no file under {folder}")
 
     def clips(self, step: int, count: int, views: int, rng: np.random.Generator) -> list[Clip]:
         def made_before(step: int) -> int:

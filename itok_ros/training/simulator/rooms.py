@@ -130,8 +130,9 @@ def _add_table(s: Stock, room: Room, table: Furniture, world_from_table: Pose) -
         return
     size, chair = np.ptp(bounds(table.body), axis=0), _chair(s).body
     spacing = np.ptp(bounds(chair)[:, 0]) + s.between(0.03, 0.25)
-    others, taken = room.obstacles[:-1], s.between(0.5, 1)
-    table_box, room.obstacles = room.obstacles[-1:], others
+    # Chairs may reach under the table, so its space is free until they stand.
+    room.obstacles, table_box = np.split(room.obstacles, [-1])
+    taken = s.between(0.5, 1)
     for side in range(4):
         length, reach = size[side % 2], size[1 - side % 2] / 2
         seats = max(1, int(length / spacing))
