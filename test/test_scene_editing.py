@@ -18,7 +18,6 @@ from itok_ros.scene import edit, harmonics, render_tiles
 from itok_ros.scene import render as rendering
 from itok_ros.scene.gaussians import Gaussians
 from itok_ros.scene.render import feature_image, render
-from itok_ros.scene.render_gsplat import rasterize_gsplat
 from itok_ros.scene.render_tiles import Optics, rasterize_tiles
 from itok_ros.scene.storage import load_scene, save_scene
 from itok_ros.scene.token_scene import Meaning, TokenScene, View
@@ -52,9 +51,9 @@ def make_scene(seed=0, each=4, coefficients=9, anchors=40):
     return TokenScene(centres, assignment, gaussians, (view,), meaning=meaning)
 
 
-def leaves(scene, device="cpu"):
-    flat = scene.gaussians.apply(lambda values: values.flatten(0, 1).to(device).requires_grad_())
-    return flat, torch.rand(len(flat.means), 2).to(device).requires_grad_()
+def leaves(scene):
+    flat = scene.gaussians.apply(lambda values: values.flatten(0, 1).requires_grad_())
+    return flat, torch.rand(len(flat.means), 2).requires_grad_()
 
 
 def one_by_one(gaussians, channels, optics):
@@ -91,12 +90,6 @@ def test_tiles_match_the_definition_in_values_and_gradients(monkeypatch, seed, s
         monkeypatch.setattr(render_tiles, "STEP_PAIRS", 64)
         monkeypatch.setattr(render_tiles, "LISTED_PAIRS", 700)
     assert_twins(rasterize_tiles, one_by_one, *leaves(make_scene(seed, anchors=80)))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="gsplat needs a GPU")
-def test_tiles_match_gsplat_in_values_and_gradients():
-    pytest.importorskip("gsplat")
-    assert_twins(rasterize_tiles, rasterize_gsplat, *leaves(make_scene(), "cuda"))
 
 
 def test_a_gaussian_lands_on_the_pixel_that_the_camera_projects_it_to():

@@ -182,6 +182,16 @@ def test_own_data_is_mixed_with_simulation_and_must_have_masks(source, command, 
     assert set(batches[0] + batches[1]) == {True, False}
 
 
+def test_a_run_without_finite_gradients_stops(command, tmp_path, capsys, monkeypatch):
+    def broken(task, batch, progress):
+        return {"mse": task.network.logit_scale * np.nan}
+
+    monkeypatch.setattr(task_class("joint"), "forward", broken)
+    assert main(command(tmp_path, "--steps", "30")) == 1
+    assert "no gradient was finite in 20 steps" in capsys.readouterr().err
+    assert logged(tmp_path)[0] == {"step": 1, "skipped": 1}
+
+
 def test_a_model_that_is_not_this_runs_is_never_written_over(command, tmp_path, capsys):
     root = shutil.copytree(PAPER, tmp_path / "root")
     assert main(command(root, "--steps", "1")) == 1

@@ -11,6 +11,8 @@ from itok_ros.sensors.frame import Color
 
 WIDTH, HEIGHT, MARGIN = 900, 700, 60
 DECADES = range(-4, 2)
+BOOKKEEPING = {"step", "skipped"}
+"""The entries of a row that are not losses."""
 
 
 def loss_curves(log: Path) -> Color:
@@ -32,7 +34,7 @@ def loss_curves(log: Path) -> Color:
         cv2.polylines(picture, [line], False, [210] * 3)
         write(f"{loss:g}", 5, int(line[0, 1]), [0] * 3)
     write(f"step {last}", WIDTH - 120, HEIGHT - 15, [0] * 3)
-    names = {name for row in rows for name in row} - {"step", "skipped"}
+    names = {name for row in rows for name in row} - BOOKKEEPING
     for number, name in enumerate(sorted(names)):
         points = np.array([(row["step"], row[name]) for row in rows if name in row])
         means = [part.mean(axis=0) for part in np.array_split(points, min(100, len(points)))]

@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import invert
 from itok_ros.scene.gaussians import Gaussians
 from itok_ros.scene.render import appearance_image
 from itok_ros.scene.render_tiles import Optics
-from itok_ros.sensors.frame import Color, resize_nearest
+from itok_ros.sensors.frame import Color, Depth, Frame, resize_nearest
 from itok_ros.tokenizer.small.cells import Cells, make_cells, working_frame
 from itok_ros.tokenizer.small.gaussian_head import GaussianHead
 from itok_ros.training.data.source import Clip
@@ -67,7 +68,7 @@ class GaussianTask(Task):
             samples.append(
                 {
                     "color": np.stack([frame.color for frame in frames]),
-                    "depth": np.stack([frame.depth for frame in frames[:-1]]),
+                    "depth": np.stack([_depth(frame) for frame in frames[:-1]]),
                     "intrinsics": np.array([astuple(c)[2:] for c in cameras], np.float32),
                     "poses": (invert(poses[0]) @ poses).astype(np.float32),
                     "things": _some_things(resize_nearest(views[0].ids, size), rng),
@@ -120,6 +121,12 @@ class GaussianTask(Task):
             cover = appearance_image(alone, first, self._rasterizer)[2]
             masks.append((cover.contiguous(), inside[owner].float()))
         return torch.stack(pictures), masks
+
+
+def _depth(frame: Frame) -> Depth:
+    if frame.depth is None:
+        raise ItokError(f"this stage needs depth, which frame {frame.name} lacks")
+    return frame.depth
 
 
 def _select(gaussians: Gaussians, index: int | slice | Tensor) -> Gaussians:

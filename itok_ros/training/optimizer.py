@@ -16,7 +16,7 @@ NARROWEST = 12
 class Optimizer:
     """torch's own Muon takes one matrix at a time, and in bfloat16 even on a CPU."""
 
-    def __init__(self, parameters: Iterable[nn.Parameter]) -> None:
+    def __init__(self, parameters: Iterable[Tensor]) -> None:
         self._parameters = [parameter for parameter in parameters if parameter.requires_grad]
         by_shape, others = defaultdict(list), []
         for parameter in self._parameters:

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from itok_ros.errors import ItokError
 from itok_ros.training.batches import Batches
+from itok_ros.training.curves import BOOKKEEPING
 from itok_ros.training.data.recorded import open_source
 from itok_ros.training.data.simulated import SimulatedSource
 from itok_ros.training.data.source import Source
@@ -27,6 +28,8 @@ WARM_UP_STEPS = 40
 FIRST_SAVE = 50
 LOG_EVERY = 20
 """Steps. Reading a loss makes the host wait for the GPU."""
+MOST_SKIPS = 20
+"""In a row."""
 CLOSING_SECONDS = 5.0
 """Of a time limit, kept for the last save."""
 
@@ -78,7 +81,7 @@ class _Run:
             raise ItokError(f"{folder.root} must be one folder that all machines share")
         self._began, self._unlogged = began - spent, list[Losses]()
         rows = folder.rewind_log(self._task.step) if team.leads else []
-        self._skipped = sum(row["skipped"] for row in rows)
+        self._skips = [bool(row["skipped"]) for row in rows]
         self._bar = tqdm(
             total=recipe.steps, initial=self._task.step, unit="step", disable=not team.leads
         )
@@ -98,12 +101,12 @@ class _Run:
                 if due or task.step == FIRST_SAVE:
                     self._save(batch)
                     saved = time.monotonic()
-                elif task.step % LOG_EVERY == 0:
+                elif team.device.type == "cpu" or task.step % LOG_EVERY == 0:
                     self._log()
             if not task.step:
                 raise ItokError("the time ran out before the first step")
             self._save(batch)
-        return Outcome(task.step, int(self._skipped)) if team.leads else None
+        return Outcome(task.step, sum(self._skips)) if team.leads else None
 
     def _open_batches(self) -> Batches:
         recipe, task = self._recipe, self._task
@@ -139,7 +142,7 @@ class _Run:
         torch.manual_seed(int(seeds.generate_state(1)[0]))
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
             losses = shared(batch, progress)
-        sum(losses.values()).backward()
+        torch.stack([loss.float() for loss in losses.values()]).sum().backward()
         task.step += 1
         share = min(1, task.step / WARM_UP_STEPS, 0.02 + (1 - progress) / 0.7)
         finite = self._optimizer.step(share * self._rate)
@@ -155,12 +158,13 @@ class _Run:
             for step, losses in enumerate(self._unlogged, start=first)
         ]
         self._unlogged.clear()
-        skipped = sum(row["skipped"] for row in rows)
-        if skipped == LOG_EVERY:
-            raise ItokError(f"no gradient was finite from step {first} on; try a lower --rate")
-        self._skipped += skipped
+        self._skips += [bool(row["skipped"]) for row in rows]
+        if sum(self._skips[-MOST_SKIPS:]) == MOST_SKIPS:
+            raise ItokError(f"no gradient was finite in {MOST_SKIPS} steps; try a lower --rate")
         self._folder.log(rows)
-        self._bar.set_postfix(rows[-1] | {"skipped": self._skipped}, refresh=False)
+        self._bar.set_postfix(
+            {k: v for k, v in rows[-1].items() if k not in BOOKKEEPING}, refresh=False
+        )
         self._bar.update(len(rows))
 
     def _save(self, batch: Batch | None) -> None:

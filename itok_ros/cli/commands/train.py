@@ -5,6 +5,7 @@ import math
 import shlex
 import time
 from pathlib import Path
+from typing import Any
 
 from itok_ros.errors import ItokError
 from itok_ros.training.recipe import Recipe
@@ -77,7 +78,7 @@ def _recipe(arguments: argparse.Namespace) -> Recipe:
         )
     if not all("=" in text for text in arguments.set):
         raise ItokError("--set takes NAME=VALUE")
-    derived = {
+    derived: dict[str, Any] = {
         "steps": None if arguments.minutes else arguments.steps or STEPS,
         "start": arguments.start and _model_root(arguments.start),
         "settings": dict(text.split("=", 1) for text in arguments.set),
