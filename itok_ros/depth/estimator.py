@@ -51,6 +51,8 @@ class DepthEstimator:
         elif not distance:
             return measured
         depth, error = self._predict(frame, measured, neighbours)
+        if neighbours and not distance:
+            error = np.hypot(error, neighbours.doubt)
         return np.where(measured > 0, measured, depth * (error < MOST_ERROR))
 
     def guess(self, frame: Frame) -> Depth:

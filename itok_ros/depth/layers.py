@@ -9,11 +9,22 @@ Maps = Float[Tensor, "batch channel rows columns"]
 Plane = Float[Tensor, "batch 1 rows columns"]
 
 
+class Conv3d(nn.Conv3d):
+    """For a single small volume on a CPU, torch would pick a routine five times as slow."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (input.is_cpu and torch.backends.mkldnn.is_available()):
+            return super().forward(input)
+        assert not isinstance(self.padding, str)
+        shape = self.padding, self.stride, self.dilation, self.groups
+        return torch.mkldnn_convolution(input, self.weight, self.bias, *shape)
+
+
 def convolution(
     inputs: int, outputs: int, kernel: int = 3, stride: int = 1, axes: int = 2
 ) -> nn.Sequential:
     """A stride of 2 wants a kernel of 2 or 4, which keeps the pixels' centres in place."""
-    kind, norm = (nn.Conv2d, nn.BatchNorm2d) if axes == 2 else (nn.Conv3d, nn.BatchNorm3d)
+    kind, norm = (nn.Conv2d, nn.BatchNorm2d) if axes == 2 else (Conv3d, nn.BatchNorm3d)
     layer = kind(inputs, outputs, kernel, stride, (kernel - stride) // 2, bias=False)
     return nn.Sequential(layer, norm(outputs), nn.ReLU(inplace=True))
 

@@ -16,13 +16,16 @@ from itok_ros.sensors.frame import Color, Frame
 
 SIDE = 480
 MOST_OTHERS = 4
-USUAL_DISTANCES = (10, 2.5)
+USUAL_DISTANCES = (8, 3)
 """To the scene, in baselines: in a video, and else among photos."""
 WORTH_OF_PARALLAX = np.radians([0, 5, 10, 30, 60]), (0, 1, 1, 0.2, 0)
 """More of it measures depth better, until the two views no longer look alike."""
 LEAST_CORNERS = 12
-LEAST_AGREEING = 0.5
+AMPLE_SUPPORT = 120
+LEAST_AGREEING = 0.6
 """Of the corners found in a neighbour. With fewer its pose is wrong, or the scene has moved."""
+LEFT_UNCORRECTED = 0.4
+"""Of the error that the poses were found to have."""
 LEAST_PARALLAX = np.radians(1.5)
 
 
@@ -32,6 +35,10 @@ class Neighbours:
     """As the frame's own camera would have taken them."""
     others_from_camera: Poses
     lens: Lens
+    support: float = 0.0
+    """How many sightings of corners bear the poses out, each counted by its worth."""
+    doubt: float = 0.0
+    """The relative error of depth that poses as poor as these are likely to leave."""
 
 
 def fitted_neighbours(
@@ -44,15 +51,16 @@ def fitted_neighbours(
     frame = replace(frame, depth=None).fitted(SIDE)
     if not (span := baseline(_other_from_frame(other, frame) for other in others)):
         return None
+    tried = []
     for guess in [distance] if distance else span * np.array(USUAL_DISTANCES):
-        retaken = [_retaken(other, frame) for other in _chosen(frame, others, guess)]
-        if not retaken:
-            continue
-        colors, poses = zip(*retaken, strict=True)
-        stated = Neighbours(list(colors), np.array(poses), lens)
-        if (corrected := _corrected(frame, stated, guess)) or distance:
-            return corrected or stated
-    return None
+        if chosen := _chosen(frame, others, guess):
+            colors, poses = zip(*(_retaken(other, frame) for other in chosen), strict=True)
+            stated = Neighbours(list(colors), np.array(poses), lens)
+            tried.append(_corrected(frame, stated, guess) or stated)
+            if tried[-1].support > AMPLE_SUPPORT:
+                break
+    usable = [one for one in tried if one.support or distance]
+    return max(usable, key=lambda one: one.support, default=None)
 
 
 def _corrected(frame: Frame, stated: Neighbours, distance: float) -> Neighbours | None:
@@ -62,14 +70,19 @@ def _corrected(frame: Frame, stated: Neighbours, distance: float) -> Neighbours 
     if not (tracks := follow(frame.color, stated.colors, frame.camera, poses, distance / unit)):
         return None
     aligned = align(tracks, poses, stated.lens)
-    poses, agreeing = aligned.others_from_camera, aligned.agreeing
+    corrected, agreeing = aligned.others_from_camera, aligned.agreeing
     kept = agreeing.sum(axis=1) >= LEAST_AGREEING * tracks.found.sum(axis=1)
-    spans = np.linalg.norm(poses[kept, :3, 3], axis=1, keepdims=True)
-    parallax = (agreeing[kept] * spans * aligned.inverse_depths).max(axis=0, initial=0)
-    if (parallax > LEAST_PARALLAX).sum() < max(LEAST_CORNERS, agreeing.any(axis=0).sum() / 4):
+    steps = corrected[kept, :3, 3]
+    parallax = agreeing[kept] * np.linalg.norm(steps, axis=1)[:, None] * aligned.inverse_depths
+    telling = (parallax > LEAST_PARALLAX).any(axis=0).sum()
+    if telling < max(LEAST_CORNERS, agreeing.any(axis=0).sum() / 4):
         return None
-    poses[:, :3, 3] *= unit
-    return Neighbours(list(compress(stated.colors, kept)), poses[kept], aligned.lens)
+    support = float(np.interp(parallax, *WORTH_OF_PARALLAX).sum())
+    turns = Rotation.from_matrix(corrected[kept, :3, :3] @ poses[kept, :3, :3].transpose(0, 2, 1))
+    doubt = LEFT_UNCORRECTED * float(turns.magnitude().mean() / np.median(parallax[agreeing[kept]]))
+    corrected[:, :3, 3] *= unit
+    colors = list(compress(stated.colors, kept))
+    return Neighbours(colors, corrected[kept], aligned.lens, support, doubt)
 
 
 def _chosen(frame: Frame, others: Sequence[Frame], distance: float) -> list[Frame]:
@@ -85,7 +98,7 @@ def _chosen(frame: Frame, others: Sequence[Frame], distance: float) -> list[Fram
         seen = ((pixels > 0) & (pixels < other.size)).all(axis=1)
         if (worth := seen * np.interp(angles, *WORTH_OF_PARALLAX)).any():
             worths[other] = worth
-    chosen, gained = [], np.zeros(len(points))
+    chosen, gained = list[Frame](), np.zeros(len(points))
     while worths and len(chosen) < MOST_OTHERS:
         chosen.append(max(worths, key=lambda other: np.sqrt(gained + worths[other]).sum()))
         gained += worths.pop(chosen[-1])

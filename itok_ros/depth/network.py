@@ -80,11 +80,11 @@ class DepthNetwork(nn.Module):
         start = torch.where(known > 0, measured[:, :1], match.log_depth)
         weight = torch.maximum(match.certainty**4, 10 * known)
         # All else works relative to this, and so cannot learn how far away things usually are.
-        centre = _weighted(start, weight, (1, 1))
+        centre = _weighted(start, weight, 1, 1)
         start = (start - centre) * (weight > 0)
         matched = (match.log_depth - centre) * match.certainty
         blocks = start.shape[2] // 4, start.shape[3] // 4
-        nearby = resized(_weighted(start, weight, blocks), start)
+        nearby = resized(_weighted(start, weight, *blocks), start)
         evidence = (start, nearby, matched, match.certainty, known, dense, *_slopes(start))
         fine = self.evidence(joined(quarter, *evidence, match.clues, 2 * sweep.rays))
         fine = self._in_context(fine, patches, start, weight, sweep.rays)
@@ -114,7 +114,7 @@ class DepthNetwork(nn.Module):
     ) -> Maps:
         eighth = self.to_eighth(quarter)
         tokens = self.to_sixteenth(eighth)
-        summary = _weighted(start, weight, tokens.shape[2:]), resized(weight.clamp(max=1), tokens)
+        summary = _weighted(start, weight, *tokens.shape[2:]), resized(weight.clamp(max=1), tokens)
         tokens = tokens + self.summary(2 * joined(*summary, resized(rays, tokens)))
         tokens = self.context(
             tokens + resized(self.look(patches.permute(0, 3, 1, 2).float() / 2), tokens)
@@ -153,8 +153,10 @@ class Enlarger(nn.Module):
         return blended + 0.1 * detail, resized(log_error, doubt) + doubt
 
 
-def _weighted(plane: Plane, weight: Plane, size: tuple[int, ...]) -> Plane:
-    sums = functional.adaptive_avg_pool2d(torch.cat([plane * weight, weight], dim=1), size)
+def _weighted(plane: Plane, weight: Plane, rows: int, columns: int) -> Plane:
+    sums = functional.adaptive_avg_pool2d(
+        torch.cat([plane * weight, weight], dim=1), (rows, columns)
+    )
     return sums[:, :1] / sums[:, 1:].clamp(min=1e-12)
 
 

@@ -12,7 +12,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from itok_ros.depth.layers import Maps, Plane, Residual, convolution, resized
+from itok_ros.depth.layers import Conv3d, Maps, Plane, Residual, convolution, resized
 
 PLANES = 64
 NEAREST, FARTHEST = math.log(1.25), math.log(100)
@@ -100,7 +100,7 @@ class Aggregator(nn.Module):
         )
         self.gates = nn.ModuleList(nn.Conv2d(guide, width, 1) for width in widths[1:])
         self.unfold = nn.ModuleList(
-            nn.Conv3d(wider, 2 * wide, 1) for wider, wide in ((48, 32), (32, 16), (16, 4))
+            Conv3d(wider, 2 * wide, 1) for wider, wide in ((48, 32), (32, 16), (16, 4))
         )
         self.up = nn.ModuleList(convolution(width, width, axes=3) for width in (32, 16))
         self.choice = nn.Conv2d(guide, 5, 1)
