@@ -20,6 +20,7 @@ from benchmarks.support.messages import write_bag
 from itok_ros.errors import ItokError
 from itok_ros.sensors.frame import Frame
 from itok_ros.sensors.messages import SECOND
+from itok_ros.sensors.options import ReadOptions
 from itok_ros.sensors.recording import Recording, open_recording
 
 SAME_ANSWER_METRES = 0.3
@@ -78,12 +79,25 @@ def frames_of(recording: Recording) -> Iterator[Frame]:
         yield replace(frame, stamp_ns=frame.stamp_ns + SECOND)
 
 
+def decodes_alike(bag: Path, optical_frame: str, recording: Recording) -> bool:
+    """Whether every pixel is the recording's own, and every pose to 0.01 mm."""
+    captures = open_recording(bag, ReadOptions(optical_frame=optical_frame))
+    frames = (capture.load() for capture in captures)
+    return all(
+        np.array_equal(ours.color, clean.color)
+        and np.array_equal(ours.depth, clean.depth)
+        and np.allclose(ours.world_from_camera, clean.world_from_camera, rtol=0, atol=1e-5)
+        for ours, clean in zip(frames, frames_of(recording), strict=True)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "scene", type=Path, help="a scene folder with depth, poses and an answer key"
     )
     parser.add_argument("--drivers", nargs="+", choices=DRIVERS, default=list(DRIVERS))
+    parser.add_argument("--out", type=Path, metavar="DIR", help="keeps each map")
     arguments = parser.parse_args()
     key = json.loads((arguments.scene / "objects.json").read_text())
     queries = [query["text"] for query in key["queries"]]
@@ -93,16 +107,17 @@ def main() -> None:
     print(f"{describe()}; {recording.count} frames, {len(queries)} queries")
     print(f"{'input':10} {'objects':>7} {'confirmed':>9} right  answers that differ", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        clean = mapped(arguments.scene, scratch / "clean", queries, up)
+        out = arguments.out or Path(folder)
+        clean = mapped(arguments.scene, out / "clean", queries, up)
         print(row("clean", clean, key), flush=True)
         for name in arguments.drivers:
             driver = DRIVERS[name]
-            bag = write_bag(scratch / "bag", driver.publish(frames_of(recording)))
-            result = mapped(
-                bag, scratch / name, queries, up, f"--optical-frame={driver.optical_frame}"
-            )
-            shutil.rmtree(bag)
+            shutil.rmtree(bag := Path(folder, "bag"), ignore_errors=True)
+            write_bag(bag, driver.publish(frames_of(recording)))
+            if decodes_alike(bag, driver.optical_frame, recording):
+                print(f"{name:10} decodes to the clean frames", flush=True)
+                continue
+            result = mapped(bag, out / name, queries, up, f"--optical-frame={driver.optical_frame}")
             pairs = zip(queries, clean.answers, result.answers, strict=True)
             differ = [query for query, one, other in pairs if not same_answer(one, other)]
             print(f"{row(name, result, key)}  {len(differ)} {', '.join(differ)}", flush=True)

@@ -35,12 +35,12 @@ with contextlib.suppress(KeyboardInterrupt), local.own_node("listener") as node:
 """
 
 
-def scattered_objects(count: int, random: np.random.Generator) -> list[MapObject]:
-    words = word_embeddings()
+def scattered_map(count: int) -> ObjectMap:
+    words, random = word_embeddings(), np.random.default_rng(0)
     shape = random.uniform(-0.2, 0.2, (MAX_POINTS, 3))
     surface = Surface(shape, np.zeros(shape.shape, np.uint8), np.ones(len(shape)), 0.02)
     portrait = Portrait(1.0, np.eye(4), b"", shape[:0], np.zeros((0, 8)), words[:8])
-    return [
+    objects = [
         MapObject(
             id=number,
             surface=replace(surface, points=shape + random.uniform(-50, 50, 3)),
@@ -54,11 +54,12 @@ def scattered_objects(count: int, random: np.random.Generator) -> list[MapObject
         )
         for number in range(1, count + 1)
     ]
+    return ObjectMap(Ledger(objects, next_id=count + 1), "map")
 
 
 def measure(node: Node, parameters: Parameters, count: int, seconds: float) -> None:
     random, outputs, costs = np.random.default_rng(0), Outputs(node, parameters), []
-    object_map = ObjectMap(Ledger(scattered_objects(count, random), next_id=count + 1))
+    object_map = scattered_map(count)
 
     def publish() -> None:
         before = time.thread_time()

@@ -14,6 +14,8 @@
     up: z
     # Metres of depth past which surfaces stay out of the map.
     max_range: 6.0
+    # Estimate depth where the depth camera measured none, as on black or shiny things.
+    fill_depth: false
 
     # A frame is a new view this far, in metres or degrees, from every recent keyframe.
     keyframe_distance: 0.25
@@ -27,14 +29,15 @@
     world_frame: map
     # Objects follow when this frame jumps in the world frame, as at a loop closure.
     odom_frame: odom
-    # false gives instances in each batch's first camera frame, and no map.
-    use_tf: true
+    # true waits for TF, and false tracks the camera. auto tracks only if TF shows no world.
+    use_tf: auto
 
     # With [front, back], the topics are front/image, back/image and so on.
     # Each camera can then have its own value for the rest of this block, as front.depth_scale.
     cameras: [""]
-    use_depth: true
-    use_camera_info: true
+    # true waits for it, and false does without. auto does without only if there is no sign of it.
+    use_depth: auto
+    use_camera_info: auto
     # raw or compressed.
     image_transport: raw
     # raw or compressedDepth.

@@ -19,7 +19,7 @@ TEXT_PARAMETERS = (
 OTHER_PARAMETERS = (
     *("autostart", "use_sim_time", "views", "max_range", "keyframe_distance", "keyframe_angle"),
     *("batch_timeout", "queue_size", "use_tf", "cameras", "use_depth", "use_camera_info"),
-    *("depth_scale", "max_skew", "save_period", "objects_rate", "publish_tf"),
+    *("depth_scale", "max_skew", "save_period", "objects_rate", "publish_tf", "fill_depth"),
 )
 PARAMETERS = TEXT_PARAMETERS + OTHER_PARAMETERS
 

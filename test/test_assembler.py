@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -249,6 +250,25 @@ def test_unaligned_depth_without_its_info_is_not_passed_off_as_aligned():
 
 
 @pytest.mark.parametrize("fix", ["lens", "from_body"])
+def test_aligned_depth_is_not_bent_by_the_depth_cameras_own_info():
+    rig = Rig()
+    rig.assembler.add_depth_info(camera_info(replace(CAMERA, fx=30, fy=30), frame="depth_optical"))
+    rig.whole(START)
+    np.testing.assert_array_equal(rig.captures[0].load().depth, room.frame_at(START, CAMERA).depth)
+
+
+def test_the_depth_cameras_info_is_not_taken_for_the_colour_cameras():
+    rig, frame = Rig(), room.frame_at(START, CAMERA)
+    for add in (rig.assembler.add_camera_info, rig.assembler.add_depth_info):
+        add(camera_info(CAMERA, frame="depth_optical"))
+    rig.link(OPTICAL, "depth_optical", rigid(np.eye(3), (0.02, 0, 0)))
+    rig.pose(START)
+    rig.assembler.add_depth(image(frame.depth, "32FC1", START, "depth_optical"))
+    rig.color(START)
+    assert not rig.captures
+    assert "is for 'depth_optical', the depth camera" in rig.assembler.problem
+
+
 def test_a_body_frame_is_named_with_the_parameter_that_fixes_it(fix):
     def run(**options):
         rig = Rig("camera_link", **options)

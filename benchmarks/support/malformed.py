@@ -5,7 +5,7 @@ import json
 import random
 import shutil
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
@@ -44,23 +44,31 @@ _JSON_VALUES = (None, True, "", "x", [], {}, [[]], [None], 10**400, *_FLOATS)
 
 
 class Cases:
-    """`run` gives the name of the case's kind, and the refusal or "". Anything else is a fault."""
-
     def __init__(self, scratch: Path) -> None:
         self._frames, self._work = room.walk(3, _CAMERA), scratch / "damaged"
         self._samples = dict(_write_samples(scratch, self._frames))
+        self.kinds = ["message", *self._samples]
 
-    def run(self, seed: int) -> tuple[str, str]:
-        chance = random.Random(seed)
-        kind = chance.choice(list(self._samples)) if seed % 2 else "message"
+    def kind_of(self, seed: int) -> str:
+        return random.Random(seed).choice(list(self._samples)) if seed % 2 else "message"
+
+    def undamaged(self, kind: str) -> list[Capture]:
+        if kind == "message":
+            return [Capture.of(self._frames[0])]
+        return list(open_recording(_input_in(self._samples[kind][0])))
+
+    def decoded(self, seed: int) -> Iterator[Capture]:
+        """Sound frames, until the input ends or is refused. Any other exception is a fault."""
+        chance, kind = random.Random(f"damage {seed}"), self.kind_of(seed)
         try:
             damaged = self._damaged_file(kind, chance) if seed % 2 else None
-            _decode_all(open_recording(damaged) if damaged else self._assembled(chance))
+            yield from map(
+                _checked, open_recording(damaged) if damaged else self._assembled(chance)
+            )
         except ItokError as error:
             if len(str(error)) < 10:
                 raise AssertionError(f"refused without a cause: {error!r}") from error
-            return kind, str(error)
-        return kind, ""
+            raise
 
     def _assembled(self, chance: random.Random) -> list[Capture]:
         frame = self._frames[0]
@@ -113,7 +121,11 @@ class Cases:
             target.write_text(json.dumps(_damaged_json(json.loads(target.read_text()), chance)))
         else:
             target.write_bytes(damaged_bytes(target.read_bytes(), chance))
-        return target if kind == "video" else self._work
+        return _input_in(self._work)
+
+
+def _input_in(folder: Path) -> Path:
+    return next(folder.glob("*.avi"), folder)
 
 
 def damaged_bytes(data: bytes, chance: random.Random) -> bytes:
@@ -168,19 +180,19 @@ def _damaged_json(value: object, chance: random.Random) -> object:
     return value
 
 
-def _decode_all(captures: Iterable[Capture]) -> None:
-    for capture in captures:
-        preview, frame = capture.preview(), capture.load()
-        assert (preview.dtype, preview.ndim) == (np.uint8, 2)
-        assert (frame.color.dtype, frame.color.shape[2:]) == (np.uint8, (3,))
-        if frame.depth is not None:
-            assert frame.depth.dtype == np.float32
-            assert np.isfinite(frame.depth).all()
-            assert frame.depth.min() >= 0
-        if frame.world_from_camera is not None:
-            assert np.isfinite(frame.world_from_camera).all()
-            assert abs(np.linalg.det(frame.world_from_camera) - 1) < 0.1
-        assert frame.to_source(np.zeros(frame.size[::-1], np.uint16)).shape == frame.size[::-1]
+def _checked(capture: Capture) -> Capture:
+    preview, frame = capture.preview(), capture.load()
+    assert (preview.dtype, preview.ndim) == (np.uint8, 2)
+    assert (frame.color.dtype, frame.color.shape[2:]) == (np.uint8, (3,))
+    if frame.depth is not None:
+        assert frame.depth.dtype == np.float32
+        assert np.isfinite(frame.depth).all()
+        assert frame.depth.min() >= 0
+    if frame.world_from_camera is not None:
+        assert np.isfinite(frame.world_from_camera).all()
+        assert abs(np.linalg.det(frame.world_from_camera) - 1) < 0.1
+    assert frame.to_source(np.zeros(frame.size[::-1], np.uint16)).shape == frame.size[::-1]
+    return capture
 
 
 def _write_samples(scratch: Path, frames: list) -> Iterator[tuple[str, tuple[Path, str]]]:

@@ -12,7 +12,7 @@ from rosbags.typesys import Stores
 
 from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import Pose, quaternion_xyzw
-from itok_ros.sensors.bags.bag import typestore
+from itok_ros.sensors.bags.serialization import typestore
 from itok_ros.sensors.messages import SECOND, TF_TYPE, Message
 
 STORE = typestore(Stores.ROS2_JAZZY)

@@ -1,83 +1,70 @@
-"""Camera topics and TF in, keyframes out."""
+"""One camera's topics in, keyframes out."""
+
+from __future__ import annotations
 
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
-from tf2_msgs.msg import TFMessage
 
 from itok_ros.errors import ItokError
+from itok_ros.ros.camera_topics import CameraTopics
+from itok_ros.ros.case import CaseChooser
 from itok_ros.ros.faults import explain
-from itok_ros.ros.parameters import Parameters
-from itok_ros.ros.topics import MatchedSubscription, profile
 from itok_ros.sensors.assembler import CameraAssembler
 from itok_ros.sensors.frame import Capture
-from itok_ros.sensors.keyframes import Keyframe, KeyframePicker
-from itok_ros.sensors.transform_buffer import TransformBuffer
+from itok_ros.sensors.keyframes import Keyframe
+from itok_ros.sensors.status import Case, State, Status
+
+if TYPE_CHECKING:
+    from itok_ros.ros.session import Session
 
 SILENCE = 5.0
 """Seconds without an image after which a camera counts as stopped."""
-_ROUTINE = {"offered", "keyframes", "nothing new", "blurred"}
-"""The keyframe picker's counts that are no sign of trouble."""
+_TAKE_PERIOD = 0.03
+_ROUTINE = {"offered", "keyframes", "nothing new", "blurred", "tracked", "lost", "without parallax"}
+"""The front end's counts that are no sign of bad frames."""
 
 
 class CameraInput:
-    def __init__(
-        self,
-        node: Node,
-        name: str,
-        parameters: Parameters,
-        transforms: TransformBuffer,
-        take: Callable[[Keyframe], None],
-    ) -> None:
-        self.name = name
+    """Has a thread of its own, so that decoding and tracking hold up no service or other camera."""
+
+    def __init__(self, node: Node, name: str, session: Session) -> None:
+        self.title = f"camera {name}".strip()
         self.latest: Capture | None = None
-        self._parameters, self._take = parameters, take
-        self._lock = threading.RLock()
-        self._refusals, self._refusal, self._refused_at = 0, "", 0.0
-        self._settings = parameters.settings()
-        self._picker = KeyframePicker(self._settings)
-        self._heard = self._completed = time.monotonic()
-
-        def resolved(topic: str) -> str:
-            # Remapping applies to the base name, as with image_transport.
-            base = node.resolve_topic_name(f"{name}/{topic}".lstrip("/"))
-            if topic not in ("image", "depth"):
-                return base
-            transport = parameters.of_camera(name, f"{topic}_transport")
-            return (
-                base if transport == "raw" else f"{base.removesuffix('/' + transport)}/{transport}"
-            )
-
-        options = parameters.camera_options(name)
-        options = replace(options, image_topic=resolved("image"), depth_topic=resolved("depth"))
+        self._session, self._log, parameters = session, node.get_logger(), session.parameters
+        self._topics = topics = CameraTopics(node, name, parameters)
+        options = replace(
+            parameters.camera_options(name),
+            image_topic=topics.name_of("image"),
+            depth_topic=topics.name_of("depth"),
+        )
+        transforms = session.transforms.buffer
         self._assembler = CameraAssembler(options, transforms, name)
-        images = (Image, CompressedImage)
-        inputs: dict[str, tuple[tuple[type, ...], Callable]] = {
-            "image": (images, self._add_image),
-            "camera_info": ((CameraInfo,), self._assembler.add_camera_info),
-        }
-        if options.use_depth:
-            inputs["depth"] = (images, self._assembler.add_depth)
-            inputs["depth_info"] = ((CameraInfo,), self._assembler.add_depth_info)
-        self._subscriptions = {}
-        for topic, (kinds, add) in inputs.items():
-            full = resolved(topic)
-            if full.endswith(("/compressed", "/compressedDepth")):
-                kinds = kinds[::-1]
-            self._subscriptions[topic] = MatchedSubscription(
-                node, full, kinds, partial(self._receive, add), 10, parameters.given()
-            )
+        self._chooser = CaseChooser(
+            parameters.automatic(name), topics, transforms, session.needs_tf
+        )
+        self._front, self._settings = session.pipeline.front_end(), session.pipeline.settings
+        self._counts = Counter({"refused": 0, "case changes": 0})
+        self._refusal, self._refused_at, self._completed = "", 0.0, time.monotonic()
+        self._lock, self._stopped = threading.RLock(), threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    @property
+    def status(self) -> Status:
+        return self._front.status
 
     @property
     def counts(self) -> dict[str, int]:
-        with self._lock:
-            return {**self._assembler.counts, **self._picker.counts, "refused": self._refusals}
+        counts = Counter({**self._assembler.counts, **self._counts})
+        counts.update(dict(self._front.counts), unreadable=self._topics.unreadable)
+        return counts
 
     @property
     def is_running(self) -> bool:
@@ -86,117 +73,101 @@ class CameraInput:
     @property
     def problem(self) -> str:
         """The first stage that is starved, and why."""
-        now = time.monotonic()
+        refusal = self._refusal * (time.monotonic() - self._refused_at < SILENCE)
         if self.is_running:
-            return self._refusal * (now - self._refused_at < SILENCE) or self._assembler.problem
-        for topic, subscription in self._subscriptions.items():
-            if subscription.problem and topic != "depth_info":
-                others = ", ".join(subscription.alternatives()[:8])
-                return subscription.problem + (
-                    f"; remap `{topic}` to one of {others}" * bool(others)
-                )
-        if now - self._heard > SILENCE:
-            image = self._subscriptions["image"].topic
-            return f"{image} has a publisher, but no image came for {now - self._heard:.0f} s"
+            unplaced = f"nothing enters the map: {self.status}"
+            return refusal or self._assembler.problem or unplaced * (self.status.state != State.OK)
         stalled = "no image has been paired with its depth, calibration and pose lately"
-        return self._assembler.problem or stalled
+        missing = self._topics.problem(self._assembler.options)
+        return missing or refusal or self._assembler.problem or stalled
 
-    def poll(self) -> None:
-        for capture in self._assembler.poll():
-            self.latest, self._completed = capture, time.monotonic()
-            try:
-                keyframe = self._offer(capture)
-            except Exception as error:
-                self._refusal, self._refused_at = explain(error), time.monotonic()
-                self._refusals += 1
-                continue
-            if keyframe is not None:
-                self._refusal = ""
-                self._take(keyframe)
-
-    def keyframe_now(self) -> Keyframe:
-        """The latest frame, whether or not it is a new view."""
-        if self.latest is None or not self.is_running:
-            raise ItokError(f"there is no recent frame: {self.problem}")
-        keyframe = self._offer(self.latest, force=True)
-        if keyframe is None:
-            raise ItokError("the latest frame is blurred")
-        return keyframe
+    def keyframes_now(self) -> list[Keyframe]:
+        """The latest frame, whether or not it is a new view, and any that were held back."""
+        with self._lock:
+            if self.latest is None or not self.is_running:
+                raise ItokError(f"there is no recent frame: {self.problem}")
+            if not (keyframes := self._offer(self.latest, force=True)):
+                raise ItokError(self.problem or "the latest frame is blurred")
+            return keyframes
 
     def forget(self, keyframe: Keyframe) -> None:
-        with self._lock:
-            self._picker.forget(keyframe)
+        self._front.forget(keyframe)
 
     def look_again(self) -> None:
         """Makes every view new."""
         with self._lock:
-            counts, self._settings = self._picker.counts, self._parameters.settings()
-            self._picker = KeyframePicker(self._settings)
-            self._picker.counts.update(counts)
+            self._settings = self._session.parameters.settings()
+            self._front.look_again(self._settings)
 
     def refresh(self) -> None:
-        for subscription in self._subscriptions.values():
-            subscription.refresh()
-        if self._parameters.settings() != self._settings:
+        self._topics.refresh()
+
+    def stop(self, wait: bool = True) -> None:
+        self._stopped.set()
+        self._topics.close()
+        if wait:
+            self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopped.wait(_TAKE_PERIOD):
+            self._pass_on(self._take_in)
+
+    def _pass_on(self, step: Callable[[], list[Keyframe]]) -> None:
+        try:
+            with self._lock:
+                for keyframe in step():
+                    self._session.worker.put(keyframe)
+        except Exception as error:
+            self._refuse(explain(error))
+
+    def _take_in(self) -> list[Keyframe]:
+        """Passes on what new frames give, and returns what a silent camera has left waiting."""
+        parameters, assembler = self._session.parameters, self._assembler
+        if parameters.settings() != self._settings:
             self.look_again()
+        self._session.transforms.take()
+        self._topics.feed(assembler)
+        if (options := self._chooser.options_for(assembler)) != assembler.options:
+            assembler.options = options
+            self._start_again()
+        captures = assembler.poll()
+        if len(captures) > 1 and not options.use_tf:
+            self._counts["dropped: tracking is behind"] += len(captures) - 1
+            del captures[:-1]
+        for capture in captures:
+            self.latest, self._completed = capture, time.monotonic()
+            self._pass_on(partial(self._offer, capture))
+        silent = time.monotonic() - self._completed > max(parameters["batch_timeout"], 1)
+        return self._front.flush() if silent else []
 
-    def close(self) -> None:
-        for subscription in self._subscriptions.values():
-            subscription.close()
-
-    def _add_image(self, message: Image | CompressedImage) -> None:
-        self._heard = time.monotonic()
-        self._assembler.add_image(message)
-
-    def _receive(self, add: Callable[[Any], None], message: Any) -> None:
-        add(message)
-        self.poll()
-
-    def _offer(self, capture: Capture, force: bool = False) -> Keyframe | None:
-        with self._lock:
-            before = self._picker.counts.copy()
-            keyframe = self._picker.offer(capture, force=force)
-            for fault in (self._picker.counts - before).keys() - _ROUTINE:
-                raise ItokError(f"frames are being skipped: {fault}")
-            return keyframe
-
-
-class Cameras:
-    """All cameras, and the transforms that they share."""
-
-    def __init__(
-        self, node: Node, parameters: Parameters, take: Callable[[Keyframe], None]
-    ) -> None:
-        self.transforms = TransformBuffer()
-        self.inputs = {
-            name: CameraInput(node, name, parameters, self.transforms, take)
-            for name in parameters["cameras"]
+    def _start_again(self) -> None:
+        options, before = self._assembler.options, self.status.case
+        case = Case.of(options.use_depth, options.use_tf).value
+        lacking = {
+            f"depth on {options.depth_topic}": options.use_depth,
+            f"TF from {options.world_frame!r} to the camera": options.use_tf,
+            "camera_info": options.use_camera_info,
         }
-        self._node = node
-        self._moving = MatchedSubscription(
-            node,
-            node.resolve_topic_name("/tf"),
-            (TFMessage,),
-            partial(self._add_transforms, False),
-            100,
-            parameters.given(),
-        )
-        self._fixed = node.create_subscription(
-            TFMessage, "/tf_static", partial(self._add_transforms, True), profile(100, latched=True)
-        )
+        without = "".join(f"; it has no {what}" for what, used in lacking.items() if not used)
+        change = f"changes from {before.value} to" if before else "starts with"
+        self._log.warning(f"{self.title} {change} {case}{without}")
+        self._pass_on(self._front.flush)
+        self._counts.update({**self._front.counts, "case changes": int(before is not None)})
+        self._front, self.latest = self._session.pipeline.front_end(), None
+        self.look_again()
 
-    def refresh(self) -> None:
-        self._moving.refresh()
-        for camera in self.inputs.values():
-            camera.refresh()
+    def _offer(self, capture: Capture, force: bool = False) -> list[Keyframe]:
+        front, before = self._front, self._front.counts.copy()
+        keyframes = front.offer(capture, force)
+        for fault in (front.counts - before).keys() - _ROUTINE:
+            self._refuse(f"frames are being skipped: {fault}")
+        if any(keyframe.frame.stamp_ns == capture.stamp_ns for keyframe in keyframes):
+            self._refusal = ""
+        if front.status.segment and front.placed and front.placed.world_from_camera is not None:
+            frame = self._assembler.tf_frame
+            self._session.outputs.publish_pose(front.placed, front.status, frame)
+        return keyframes
 
-    def close(self) -> None:
-        self._moving.close()
-        self._node.destroy_subscription(self._fixed)
-        for camera in self.inputs.values():
-            camera.close()
-
-    def _add_transforms(self, static: bool, message: TFMessage) -> None:
-        self.transforms.add_all(message, static)
-        for camera in self.inputs.values():
-            camera.poll()
+    def _refuse(self, why: str) -> None:
+        self._refusal, self._refused_at = why, time.monotonic()
+        self._counts["refused"] += 1

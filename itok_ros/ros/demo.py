@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from diagnostic_msgs.msg import DiagnosticStatus
 from PIL import Image
 from tqdm import tqdm
 
@@ -17,6 +16,7 @@ from itok_ros.ros.client import Client
 from itok_ros.ros.monitor import Monitor
 from itok_ros.ros.player import Player
 from itok_ros.sensors.color_image import decode_color
+from itok_ros.sensors.frame import Frame
 from itok_ros.sensors.recording import Recording
 from itok_ros.settings import Vector
 
@@ -30,17 +30,21 @@ def run_demo(
     """Without `questions`, it asks for the commonest labels of the map."""
     local.keep_to_this_machine()
     local.make_room_for_images()
-    command = _node_command(recording)
+    first = next(iter(recording)).load()
+    command = _node_command(first)
     print("Starting the node, which loads its models")
     with local.running(command) as process, local.own_node("itok_demo") as node:
         monitor, player = Monitor(node), Player(node, up)
         overlays, snapshots = monitor.listen("overlay", 1), monitor.listen("objects", 1)
         monitor.wait(lambda: _is_active(process, monitor), _PATIENCE)
         player.wait_for_listener()
-        playing = player.play(recording, rate=1.0, loop=False)
+        # A CPU tracks a few frames a second, and the node skips those that it has no time for.
+        rate = 0.25 if first.world_from_camera is None else 1.0
+        playing = player.play(recording, rate, loop=False)
         for _ in tqdm(playing, "playing", recording.count, unit="frame"):
             pass
-        monitor.wait_until_idle(_PATIENCE)
+        # Without depth, the last keyframe waits a few seconds for parallax.
+        monitor.wait_until_idle(_PATIENCE, reports=10 if first.depth is None else 3)
         if not monitor.value("tokenizer", "batches"):
             raise ItokError(f"nothing came out: {monitor.problems()}")
         monitor.wait(lambda: overlays and snapshots, _PATIENCE)
@@ -58,8 +62,7 @@ def run_demo(
         print(f"\nThe masks of the last keyframe are in {picture}")
 
 
-def _node_command(recording: Recording) -> list[str]:
-    first = next(iter(recording)).load()
+def _node_command(first: Frame) -> list[str]:
     settings = {
         "use_depth": first.depth is not None,
         "use_tf": first.world_from_camera is not None,
@@ -74,8 +77,7 @@ def _node_command(recording: Recording) -> list[str]:
 def _is_active(process: subprocess.Popen, monitor: Monitor) -> bool:
     if process.poll() is not None:
         raise ItokError("the node stopped")
-    if any(status.level == DiagnosticStatus.ERROR for status in monitor.stages.values()):
-        raise ItokError(monitor.problems())
+    monitor.raise_failures()
     return "tokenizer" in monitor.stages
 
 

@@ -39,24 +39,28 @@ class Diagnostics:
     def _stages(self, session: Session) -> Iterator[DiagnosticStatus]:
         unused = ", ".join(self._parameters.unused())
         yield self._stage("node", unused and f"unknown parameters have no effect: {unused}", {})
-        for name, camera in session.cameras.inputs.items():
+        for camera in session.cameras.values():
             problem = "; ".join(filter(None, [camera.problem, self._clock_problem(camera)]))
-            yield self._stage(f"camera {name}".strip(), problem, camera.counts)
+            status = camera.status
+            case = {
+                "case": status.case.value if status.case else "",
+                "state": status.state.value,
+                "segment": status.segment,
+            }
+            yield self._stage(camera.title, problem, {**case, **camera.counts})
         worker = session.worker
         progress = {"keyframes unfinished": worker.unfinished, "latency": f"{worker.latency:.3f}"}
         yield self._stage("tokenizer", worker.problem, {**worker.counts, **progress}, failed=True)
         faults = [f"{job}: {one.problem}" for job, one in session.repeaters.items() if one.problem]
         stored = {
+            "frame": session.pipeline.map.world_frame,
+            "metric": session.pipeline.map.metric,
+            "segments": len(session.pipeline.maps()),
             "revision": session.pipeline.map.revision,
             "snapshots due": int(not session.outputs.shows(session.pipeline.map)),
             "map_path": session.store.path or "",
         }
-        if not (faults or self._parameters["use_tf"] or session.pipeline.map.revision):
-            yield self._stage(
-                "map", "use_tf is false: a map needs the paper model and two views", stored
-            )
-        else:
-            yield self._stage("map", "; ".join(faults), stored, failed=True)
+        yield self._stage("map", "; ".join(faults), stored, failed=True)
 
     def _clock_problem(self, camera: CameraInput) -> str:
         now = self._node.get_clock().now().nanoseconds

@@ -6,6 +6,9 @@ from rclpy.logging import get_logger
 
 from itok_ros.errors import ItokError
 
+_log = get_logger("itok")
+"""Made once, because a logger keeps its own throttle."""
+
 
 def explain(error: Exception) -> str:
     """One line. A fault that is not the user's also leaves its traceback in the log."""
@@ -15,5 +18,5 @@ def explain(error: Exception) -> str:
     words = str(error).lower()
     if isinstance(error, MemoryError) or "out of memory" in words or "allocate memory" in words:
         return "out of memory: lower `views`, or choose another `device`"
-    get_logger("itok").error("".join(traceback.format_exception(error)), throttle_duration_sec=30)
+    _log.error("".join(traceback.format_exception(error)), throttle_duration_sec=30)
     return f"internal error: {type(error).__name__}: {error}"

@@ -1,10 +1,7 @@
 """Listens to every camera topic, TF and the clock of a running system."""
 
 import time
-from functools import partial
-from typing import Any
 
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
@@ -14,20 +11,23 @@ from itok_ros.ros.topics import MatchedSubscription, type_name
 from itok_ros.sensors.survey import Survey
 
 _KINDS = {type_name(kind): kind for kind in (Image, CompressedImage, CameraInfo, TFMessage, Clock)}
-_DISCOVERY_PERIOD = 0.25
+_TAKE_PERIOD = 0.01
+_TAKES_A_DISCOVERY = 25
 
 
 def survey_graph(node: Node, seconds: float) -> Survey:
     """Listens for `seconds` after the last topic was found or first heard, up to thrice that."""
-    survey, subscriptions = Survey(), dict[str, MatchedSubscription]()
+    survey, subscriptions = Survey(), dict[tuple[str, str], MatchedSubscription]()
     began = last_found = time.monotonic()
 
-    def hear(topic: str, kind: str, message: Any) -> None:
+    def hear() -> None:
         nonlocal last_found
-        # A reliable stream can start seconds after it was matched, at its next heartbeat.
-        if not survey.add_topic(topic, kind).count:
-            last_found = time.monotonic()
-        survey.add(topic, kind, message, time.time_ns())
+        for (topic, kind), subscription in subscriptions.items():
+            for message in subscription.take():
+                # A reliable stream can start seconds after it was matched, at its next heartbeat.
+                if not survey.add_topic(topic, kind).count:
+                    last_found = time.monotonic()
+                survey.add(topic, kind, message, time.time_ns())
 
     def discover() -> None:
         nonlocal last_found
@@ -41,16 +41,14 @@ def survey_graph(node: Node, seconds: float) -> Survey:
                 for policy in (offer.qos_profile.reliability, offer.qos_profile.durability)
             ]
             survey.add_topic(topic, kind, ", ".join(dict.fromkeys(policies)))
-            if topic not in subscriptions:
+            if (topic, kind) not in subscriptions:
                 last_found = time.monotonic()
-                subscriptions[topic] = MatchedSubscription(
-                    node, topic, [_KINDS[kind]], partial(hear, topic, kind), 30
-                )
-            subscriptions[topic].refresh()
+                subscriptions[topic, kind] = MatchedSubscription(node, topic, [_KINDS[kind]], 30)
+            subscriptions[topic, kind].refresh()
 
-    node.create_timer(_DISCOVERY_PERIOD, discover)
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
     while time.monotonic() < min(last_found + seconds, began + 3 * seconds):
-        executor.spin_once(_DISCOVERY_PERIOD)
+        discover()
+        for _ in range(_TAKES_A_DISCOVERY):
+            time.sleep(_TAKE_PERIOD)
+            hear()
     return survey

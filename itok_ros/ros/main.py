@@ -34,7 +34,9 @@ def _serve() -> NoReturn:
     from rclpy.signals import SignalHandlerOptions
 
     from itok_ros.ros.node import ItokNode
+    from itok_ros.ros.scheduling import switch_threads_often
 
+    switch_threads_often()
     try:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:

@@ -1,10 +1,13 @@
 """The node's map files: resuming, saving as it goes, and saving and loading by name."""
 
 import fcntl
+import itertools
 import os
 import threading
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
+from weakref import WeakKeyDictionary
 
 from itok_ros.errors import ItokError
 from itok_ros.mapping.object_map import ObjectMap
@@ -19,7 +22,8 @@ class MapStore:
         self.folder = folder.expanduser().resolve()
         self._world_frame = world_frame
         self._lock = threading.RLock()
-        self._saved: tuple[ObjectMap, int] | None = None
+        self._saved = WeakKeyDictionary[ObjectMap, tuple[Path, int]]()
+        self._segment_files: dict[str, Path] = {}
         self._known_good: dict[Path, tuple[int, int, int]] = {}
         self._claim = _claim(self.path) if self.path else None
 
@@ -27,7 +31,7 @@ class MapStore:
         if self.path is None or not self.path.exists():
             return ObjectMap(world_frame=self._world_frame)
         object_map = self.load(self.path)
-        self._saved = (object_map, object_map.revision)
+        self._saved[object_map] = (self.path, object_map.revision)
         return object_map
 
     def named(self, name: str) -> Path:
@@ -44,6 +48,17 @@ class MapStore:
             raise ItokError(f"{name} is a link that leads out of {self.folder}")
         return path
 
+    def file_of(self, object_map: ObjectMap) -> Path:
+        """`map_path`, or for a tracked segment a file beside it that no earlier run has used."""
+        path, frame = self.named(""), object_map.world_frame
+        if frame == self._world_frame:
+            return path
+        with self._lock:
+            if frame not in self._segment_files:
+                files = (path.with_suffix(f".run_{run}.{frame}.itok") for run in itertools.count(1))
+                self._segment_files[frame] = next(file for file in files if not file.exists())
+            return self._segment_files[frame]
+
     def load(self, path: Path) -> ObjectMap:
         with self._lock:
             object_map = load_map(path)
@@ -58,6 +73,8 @@ class MapStore:
 
     def save(self, object_map: ObjectMap, path: Path) -> None:
         with self._lock:
+            if path == self.path and object_map.world_frame != self._world_frame:
+                raise ItokError(f"{path} is kept for the map in {self._world_frame!r}")
             if path.exists() and self._known_good.get(path) != _fingerprint(path):
                 try:
                     self.load(path)
@@ -68,18 +85,20 @@ class MapStore:
             revision = object_map.revision
             save_map(object_map, path)
             self._known_good[path] = _fingerprint(path)
-            if path == self.path:
-                self._saved = (object_map, revision)
+            if self.path is not None and path == self.file_of(object_map):
+                self._saved[object_map] = (path, revision)
 
-    def autosave(self, object_map: ObjectMap) -> None:
+    def autosave(self, maps: Iterable[ObjectMap]) -> None:
         with self._lock:
-            if self.path is not None and self._saved != (object_map, object_map.revision):
-                self.save(object_map, self.path)
+            for object_map in maps if self.path is not None else ():
+                path = self.file_of(object_map)
+                if self._saved.get(object_map) != (path, object_map.revision):
+                    self.save(object_map, path)
 
     def set_aside(self, object_map: ObjectMap) -> None:
         """Before a reset or a load, which the next automatic save would make final."""
         if self.path is not None and object_map.objects():
-            self.save(object_map, self.path.with_suffix(".previous.itok"))
+            self.save(object_map, self.file_of(object_map).with_suffix(".previous.itok"))
 
     def close(self) -> None:
         if self._claim is not None:

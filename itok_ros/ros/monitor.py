@@ -34,9 +34,16 @@ class Monitor:
         self._node.create_subscription(kind, topic, lambda message: heard.append(message), qos)
         return heard
 
-    def value(self, stage: str, key: str) -> float:
+    def text(self, stage: str, key: str) -> str:
         pairs = self.stages[stage].values if stage in self.stages else []
-        return next((float(pair.value) for pair in pairs if pair.key == key), 0.0)
+        return next((pair.value for pair in pairs if pair.key == key), "")
+
+    def value(self, stage: str, key: str) -> float:
+        return float(self.text(stage, key) or 0)
+
+    def raise_failures(self) -> None:
+        if any(status.level == DiagnosticStatus.ERROR for status in self.stages.values()):
+            raise ItokError(self.problems())
 
     def problems(self) -> str:
         troubled = [one for one in self.stages.values() if one.level != DiagnosticStatus.OK]
@@ -50,9 +57,12 @@ class Monitor:
             self._executor.spin_once(0.05)
         return found
 
-    def wait_until_idle(self, timeout: float) -> None:
-        """Until everything that the node has received has been published, or has failed."""
-        fresh = self.reports + 3
+    def wait_until_idle(self, timeout: float, reports: int = 3) -> None:
+        """Until everything that the node has received has been published, or has failed.
+
+        It waits for at least `reports` diagnostics, which come twice a second.
+        """
+        fresh = self.reports + reports
 
         def backlog() -> float:
             return self.value("tokenizer", "keyframes unfinished") + self.value(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
@@ -15,6 +15,7 @@ from itok_ros.ros.diagnostics import Diagnostics
 from itok_ros.ros.faults import explain
 from itok_ros.ros.outputs import Outputs
 from itok_ros.ros.parameters import Parameters
+from itok_ros.ros.scheduling import Seldom
 from itok_ros.ros.services import create_services
 from itok_ros.ros.session import Session
 
@@ -37,6 +38,11 @@ class ItokNode(LifecycleNode):
         create_services(self, self._active_session)
         # Steady, because simulated time that stands still is one of the things to report.
         self.create_timer(_TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def create_subscription(self, kind: type, topic: str, *others: Any, **options: Any) -> Any:
+        if topic == "/clock":  # rclpy's own. Gazebo's 1,000 a second would take most of a core.
+            options["callback_group"] = Seldom(_TICK / 10)
+        return super().create_subscription(kind, topic, *others, **options)
 
     def start(self) -> None:
         if self.trigger_configure() == TransitionCallbackReturn.SUCCESS:
@@ -91,6 +97,8 @@ class ItokNode(LifecycleNode):
             store.close()
             raise
         self._loaded = pipeline, store
+        # A full collection stops every thread, for 0.2 s if it has to go through torch.
+        gc.freeze()
 
     def _activate(self) -> None:
         assert self._loaded is not None
@@ -104,7 +112,7 @@ class ItokNode(LifecycleNode):
             session.stop(wait)
         if self._loaded is not None:
             pipeline, store = self._loaded
-            store.autosave(pipeline.map)
+            store.autosave(pipeline.maps())
 
     def _release(self) -> None:
         self._deactivate()
@@ -112,6 +120,7 @@ class ItokNode(LifecycleNode):
             self._loaded[1].close()
         self._loaded = None
         self._outputs.clear()
+        gc.unfreeze()
         gc.collect()
         if torch := sys.modules.get("torch"):
             torch.cuda.empty_cache()

@@ -18,6 +18,9 @@ from itok_ros.settings import MAX_VIEWS, Settings, parse_up
 
 MAX_CAMERAS = 8
 MAX_QUEUE = 64
+AUTO = "auto"
+SWITCHES = ("use_depth", "use_tf", "use_camera_info")
+"""Each is true, false or `AUTO`."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ SPECS = {
     "views": Spec(_SETTINGS.views, f"Keyframes in a batch, from 1 to {MAX_VIEWS}."),
     "up": Spec("z", "Against gravity in the world frame: an axis such as -y, or three numbers."),
     "max_range": Spec(_SETTINGS.max_range, "Metres past which surfaces stay out of the map."),
+    "fill_depth": Spec(_SETTINGS.fill_depth, "Estimate depth where the camera measured none."),
     "keyframe_distance": Spec(
         _SETTINGS.keyframe_distance, "Metres of motion that make a new view.", live=True
     ),
@@ -54,11 +58,13 @@ SPECS = {
     ),
     "world_frame": Spec(_CAMERA.world_frame, "The TF frame of the map."),
     "odom_frame": Spec(_CAMERA.odom_frame, "Objects follow when this frame jumps in the world."),
-    "use_tf": Spec(_CAMERA.use_tf, "Take camera poses from TF."),
+    "use_tf": Spec(AUTO, "Take camera poses from TF, or else track: true, false or auto."),
     "cameras": Spec([""], "Names of several cameras; each has its topics under its name."),
-    "use_depth": Spec(_CAMERA.use_depth, "Pair each image with a depth image.", per_camera=True),
+    "use_depth": Spec(
+        AUTO, "Take depth images, or else estimate depth: true, false or auto.", per_camera=True
+    ),
     "use_camera_info": Spec(
-        _CAMERA.use_camera_info, "Wait for each camera's calibration.", per_camera=True
+        AUTO, "Wait for the calibration: true, false or auto.", per_camera=True
     ),
     "image_transport": Spec(
         "raw", "How colour images arrive.", per_camera=True, choices=("raw", "compressed")
@@ -112,7 +118,7 @@ class Parameters:
         }
         for name in own_names.keys() & self.given():
             self._declare(name, own_names[name])
-        _check_together(self._values)
+        self._settings = _settled(self._values)
         # A file for `/**` may hold other nodes' parameters, so only near misses stop the node.
         for name in self.unused():
             for near in difflib.get_close_matches(
@@ -128,11 +134,15 @@ class Parameters:
         return self._values.get(f"{camera}.{name}", self._values[name])
 
     def settings(self) -> Settings:
-        return _settings(self._values)
+        return self._settings
 
     def camera_options(self, camera: str) -> CameraOptions:
         names = [field.name for field in fields(CameraOptions) if field.name in SPECS]
-        return CameraOptions(**{name: self.of_camera(camera, name) for name in names})
+        values = {name: self.of_camera(camera, name) for name in names}
+        return CameraOptions(**values | {name: values[name] is not False for name in SWITCHES})
+
+    def automatic(self, camera: str) -> set[str]:
+        return {name for name in SWITCHES if self.of_camera(camera, name) == AUTO}
 
     def given(self) -> list[str]:
         """The names that the command line and parameter files set."""
@@ -162,10 +172,10 @@ class Parameters:
                     changed = values[change.name] != self[change.name]
                     if changed and not spec.live and self._is_configured():
                         raise ItokError(f"{change.name} can change only while unconfigured")
-            _check_together(values)
+            settings = _settled(values)
         except ItokError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._values = values
+        self._values, self._settings = values, settings
         return SetParametersResult(successful=True)
 
 
@@ -174,6 +184,10 @@ def _checked(name: str, spec: Spec, value: Any) -> Any:
     if name == "up":
         # YAML reads a bare y as true.
         return "y" if value is True else str(value if isinstance(value, str) else _listed(value))
+    if name.rpartition(".")[2] in SWITCHES:
+        if value != AUTO and not isinstance(value, bool):
+            raise ItokError(f"{name} must be true, false or auto, not {value!r}")
+        return value
     if kind is float and type(value) is int:
         value = float(value)
     if kind is list and (not value or isinstance(value, str)):
@@ -206,15 +220,12 @@ def _check_cameras(names: list) -> None:
         )
 
 
-def _check_together(values: Mapping[str, Any]) -> None:
-    _settings(values)
+def _settled(values: Mapping[str, Any]) -> Settings:
+    """Checks the values against one another."""
     if not values["world_frame"]:
         raise ItokError("world_frame must name a TF frame")
     if values["map_path"] and Path(values["map_path"]).suffix != ".itok":
         raise ItokError(f"map_path must be a file ending in .itok, not {values['map_path']!r}")
-
-
-def _settings(values: Mapping[str, Any]) -> Settings:
     chosen = {field.name: values[field.name] for field in fields(Settings) if field.name in values}
     try:
         chosen["up"] = parse_up(values["up"])

@@ -21,17 +21,19 @@ MAX_EDITS = 100
 def query(
     session: Session, request: srv.QueryObjects.Request, response: srv.QueryObjects.Response
 ) -> None:
-    from itok_ros.mapping.search import Query
+    from itok_ros.mapping.search import Query, search
 
-    frame_from_world = session.from_world(request.frame_id)
+    object_map = session.map_in(request.frame_id)
+    frame_from_world = session.from_world(object_map, request.frame_id)
     near, centre = None, messages.xyz(request.near.point)
     if request.radius != 0:
-        world_from_frame = invert(session.from_world(request.near.header.frame_id))
+        world_from_frame = invert(session.from_world(object_map, request.near.header.frame_id))
         near = tuple(move(world_from_frame, centre))
     elif request.near.header.frame_id or centre.any():
         raise ItokError("near needs a radius")
     picture = request.image
-    matches = session.pipeline.query(
+    matches = search(
+        object_map,
         Query(
             text=request.text,
             image=decode_color(picture) if picture.data or picture.width else None,
@@ -43,19 +45,23 @@ def query(
             relation=request.relation,
             relative_to=request.relative_to,
             limit=request.limit or Query.limit,
-        )
+        ),
+        session.pipeline.language,
     )
     session.outputs.answers = tuple(match.object.id for match in matches)
-    response.header = session.outputs.header(frame_name(request.frame_id))
+    response.header = session.outputs.header(frame_name(request.frame_id) or object_map.world_frame)
+    response.metric = object_map.metric
     response.matches = [results.match(match, frame_from_world) for match in matches]
 
 
 def get_object(
     session: Session, request: srv.GetObject.Request, response: srv.GetObject.Response
 ) -> None:
-    frame_from_world = session.from_world(request.frame_id)
-    thing = session.pipeline.map.get(request.id)
-    header = response.header = session.outputs.header(frame_name(request.frame_id))
+    object_map = session.map_with(request.id)
+    frame_from_world = session.from_world(object_map, request.frame_id)
+    thing = object_map.get(request.id)
+    header = session.outputs.header(frame_name(request.frame_id) or object_map.world_frame)
+    response.header, response.metric = header, object_map.metric
     response.object = results.map_object(thing, frame_from_world)
     points = move(frame_from_world, thing.points)
     response.points = messages.cloud(header, points, thing.colors, thing.id)
@@ -67,18 +73,18 @@ def get_object(
 
 
 def name_object(session: Session, request: srv.NameObject.Request, _: object) -> None:
-    session.pipeline.map.rename(request.id, request.name)
+    session.map_with(request.id).rename(request.id, request.name)
 
 
 def forget_object(session: Session, request: srv.ForgetObject.Request, _: object) -> None:
-    session.pipeline.map.forget(request.id)
+    session.map_with(request.id).forget(request.id)
 
 
 def tokenize(session: Session, _: object, response: Trigger.Response) -> None:
     keyframes, refusals = [], []
-    for name, camera in session.cameras.inputs.items():
+    for name, camera in session.cameras.items():
         try:
-            keyframes.append(camera.keyframe_now())
+            keyframes += camera.keyframes_now()
         except ItokError as error:
             refusals.append(f"{name}: {error}" if name else str(error))
     if keyframes:
@@ -88,8 +94,9 @@ def tokenize(session: Session, _: object, response: Trigger.Response) -> None:
 
 
 def save(session: Session, request: srv.MapFile.Request, response: srv.MapFile.Response) -> None:
-    path = session.store.named(request.name)
-    session.store.save(session.pipeline.map, path)
+    object_map, store = session.pipeline.map, session.store
+    path = store.named(request.name) if request.name else store.file_of(object_map)
+    store.save(object_map, path)
     response.message = str(path)
 
 
@@ -98,7 +105,8 @@ def load(session: Session, request: srv.MapFile.Request, response: srv.MapFile.R
     loaded = session.store.load(path)
 
     def replace() -> None:
-        session.store.set_aside(session.pipeline.map)
+        for object_map in session.pipeline.maps():
+            session.store.set_aside(object_map)
         session.pipeline.map = loaded
 
     session.worker.call(replace)
@@ -108,8 +116,11 @@ def load(session: Session, request: srv.MapFile.Request, response: srv.MapFile.R
 
 def reset(session: Session, _: object, response: Trigger.Response) -> None:
     def empty() -> None:
-        session.store.set_aside(session.pipeline.map)
-        session.pipeline.map.reset()
+        for object_map in session.pipeline.maps():
+            session.store.set_aside(object_map)
+            object_map.reset()
+        # At once, because an empty map may be taken over by the next segment.
+        session.store.autosave(session.pipeline.maps())
 
     session.worker.call(empty)
     session.look_again()
@@ -128,20 +139,21 @@ def render(
     if len(request.remove) + len(request.move) + len(request.insert) > MAX_EDITS:
         raise ItokError(f"one picture takes at most {MAX_EDITS} edits")
     focal = width / 2 / math.tan(math.radians(angle) / 2)
-    world_from_frame = invert(session.from_world(request.camera.header.frame_id))
+    object_map = session.map_in(request.camera.header.frame_id)
+    world_from_frame = invert(session.from_world(object_map, request.camera.header.frame_id))
     moved, inserted = (
         [(edit.id, world_from_frame @ messages.matrix(edit.pose)) for edit in edits]
         for edits in (request.move, request.insert)
     )
     color, depth, ids = render_edited(
-        session.pipeline.map,
+        object_map,
         Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2),
         world_from_frame @ messages.matrix(request.camera.pose),
         request.remove,
         moved,
         inserted,
     )
-    header = messages.header(messages.nanoseconds(session.outputs.header().stamp), "")
+    header = session.outputs.header("")
     response.color, response.depth, response.ids = (
         messages.image(header, pixels) for pixels in (color, depth, ids)
     )

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import struct
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+from rclpy.serialization import deserialize_message, serialize_message
 from scipy import ndimage
 from sensor_msgs.msg import RegionOfInterest
 from std_msgs.msg import Header
@@ -16,12 +18,34 @@ from itok_ros.mapping.messages import MapWire
 from itok_ros.ros import messages
 
 if TYPE_CHECKING:
+    from itok_ros.mapping.objects import MapObject
     from itok_ros.mapping.search import Match
     from itok_ros.pipeline import BatchResult
     from itok_ros.scene.token_scene import View
 
+_CDR_HEADER = 4
 _WIRE = MapWire(messages.generated)
 box, map_object, event = _WIRE.box, _WIRE.map_object, _WIRE.event
+
+
+def serialised_object(source: MapObject) -> bytes:
+    return serialize_message(map_object(source))
+
+
+def snapshot(header: Header, metric: bool, objects: list[bytes]) -> bytes:
+    """A serialised `ObjectArray`. rclpy would hold the GIL for 0.1 s over 10,000 objects.
+
+    An object ends in a float64, so each one after the first is aligned as it is on its own.
+    """
+    array = msg.ObjectArray(header=header, metric=metric)
+    empty = serialize_message(array)
+    if not objects:
+        return empty
+    array.objects = [deserialize_message(objects[0], msg.Object)]
+    count = struct.pack("=I", len(objects))
+    first = serialize_message(array)[len(empty) :]
+    rest = (one[_CDR_HEADER:] for one in objects[1:])
+    return b"".join([empty[: -len(count)], count, first, *rest])
 
 
 def view_header(view: View) -> Header:
@@ -29,12 +53,11 @@ def view_header(view: View) -> Header:
 
 
 def instance_array(
-    result: BatchResult, world_frame: str | None, embedding_model: str
+    result: BatchResult, world_frame: str, embedding_model: str
 ) -> msg.InstanceArray:
-    """`world_frame` is None for a batch without poses."""
-    views = result.scene.views
+    views, status = result.scene.views, result.status
     header = view_header(views[0])
-    if world_frame is not None:
+    if result.placed:
         header = messages.header(views[-1].frame.stamp_ns, world_frame)
     instances = {
         instance.group: msg.Instance(
@@ -58,7 +81,10 @@ def instance_array(
                 )
     return msg.InstanceArray(
         header=header,
-        posed=world_frame is not None,
+        posed=result.placed,
+        input_case=status.case.value if status.case else "",
+        state=status.state.value,
+        segment=status.segment,
         metric=result.scene.metric,
         embedding_model=embedding_model,
         views=described,

@@ -31,18 +31,20 @@ SERVICES: dict[str, tuple[Any, Handler, str]] = {
     "reset": (Trigger, requests.reset, "files"),
     "render": (srv.RenderMap, requests.render, "pictures"),
 }
-"""Each with its lane. A lane serves its requests in order, and never waits for another."""
+"""Each with its lane. A lane never waits for another."""
+_THREADS = {"search": 4}
+"""So that a known text need not wait for a new one. Other lanes serve their requests in order."""
 
 
 class _Lane:
-    def __init__(self) -> None:
-        self.thread = ThreadPoolExecutor(1)
+    def __init__(self, name: str) -> None:
+        self.threads = ThreadPoolExecutor(_THREADS.get(name, 1))
         self.waiting = 0
 
 
 def create_services(node: Node, active_session: Callable[[], Session]) -> None:
     """`active_session` raises if the node is not active."""
-    lanes = {lane: _Lane() for *_, lane in SERVICES.values()}
+    lanes = {lane: _Lane(lane) for *_, lane in SERVICES.values()}
     for name, (kind, handler, lane) in SERVICES.items():
         node.create_service(
             kind,
@@ -73,7 +75,7 @@ def _callback(
             return response
         lane.waiting += 1
         done = Future(executor=node.executor)
-        lane.thread.submit(handle, request, response, done)
+        lane.threads.submit(handle, request, response, done)
         try:
             return await done
         finally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from rclpy.node import Node
@@ -9,14 +10,17 @@ from rclpy.node import Node
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import Pose
 from itok_ros.mapping.messages import SAME_FRAME
-from itok_ros.ros.cameras import Cameras
+from itok_ros.ros.cameras import CameraInput
 from itok_ros.ros.outputs import Outputs
 from itok_ros.ros.parameters import Parameters
 from itok_ros.ros.repeater import Repeater
+from itok_ros.ros.transforms import TransformListener
 from itok_ros.ros.worker import Worker
 from itok_ros.sensors.messages import frame_name
+from itok_ros.sensors.options import CameraOptions
 
 if TYPE_CHECKING:
+    from itok_ros.mapping.object_map import ObjectMap
     from itok_ros.pipeline import Pipeline
     from itok_ros.ros.map_store import MapStore
 
@@ -34,55 +38,83 @@ class Session:
     ) -> None:
         self.parameters, self.outputs = parameters, outputs
         self.pipeline, self.store = pipeline, store
-        self.cameras = Cameras(node, parameters, lambda keyframe: self.worker.put(keyframe))
         self.worker = Worker(
             pipeline,
             parameters,
             lambda result: outputs.publish_batch(result, pipeline.language.name),
         )
+        self.transforms = TransformListener(node, parameters.given())
+        self.cameras = {name: CameraInput(node, name, self) for name in parameters["cameras"]}
+        self.refresh()
         self.repeaters = {
             "following odom": Repeater(self._follow, lambda: _FOLLOW_PERIOD),
             "publishing": Repeater(
                 lambda: outputs.publish_map(pipeline.map), lambda: 1 / parameters["objects_rate"]
             ),
             "saving": Repeater(
-                lambda: store.autosave(pipeline.map), lambda: parameters["save_period"]
+                lambda: store.autosave(pipeline.maps()), lambda: parameters["save_period"]
             ),
         }
 
-    def from_world(self, frame: str) -> Pose:
-        """The latest transform into `frame`. Empty is the world frame."""
-        world = self.parameters["world_frame"]
-        if frame_name(frame) in ("", world):
+    def map_in(self, frame: str) -> ObjectMap:
+        """That of the segment of this name, or else the one that was last added to."""
+        named = (one for one in self.pipeline.maps() if one.world_frame == frame_name(frame))
+        return next(named, self.pipeline.map)
+
+    def map_with(self, object_id: int) -> ObjectMap:
+        """If no map has the object, the current one, which will say why not."""
+        for object_map in self.pipeline.maps():
+            with suppress(ItokError):
+                object_map.get(object_id)
+                return object_map
+        return self.pipeline.map
+
+    def from_world(self, object_map: ObjectMap, frame: str) -> Pose:
+        """The latest transform from the map's frame into `frame`. Empty is the map's."""
+        if frame_name(frame) in ("", object_map.world_frame):
             return SAME_FRAME
-        return self.cameras.transforms.lookup(frame_name(frame), world, None)
+        if not object_map.metric:
+            raise ItokError(
+                f"the map has no scale, so its only frame is {object_map.world_frame!r}"
+            )
+        return self.transforms.buffer.lookup(frame, object_map.world_frame, None)
+
+    def needs_tf(self, has_depth: bool) -> bool:
+        """A world that was named, or that has objects, is not given up for a tracked one."""
+        world = self.parameters["world_frame"]
+        mapped = any(one.world_frame == world and one.objects() for one in self.pipeline.maps())
+        can_track = has_depth or self.pipeline.guess is not None
+        return mapped or world != CameraOptions.world_frame or not can_track
 
     def look_again(self) -> None:
-        for camera in self.cameras.inputs.values():
+        for camera in self.cameras.values():
             camera.look_again()
 
     def refresh(self) -> None:
-        self.cameras.refresh()
+        self.transforms.refresh()
+        for camera in self.cameras.values():
+            camera.refresh()
         while self.worker.lost:
             keyframe = self.worker.lost.popleft()
-            self.cameras.inputs[keyframe.frame.stream].forget(keyframe)
+            self.cameras[keyframe.frame.stream].forget(keyframe)
 
     def stop(self, wait: bool = True) -> None:
-        self.cameras.close()
+        for camera in self.cameras.values():
+            camera.stop(wait)
+        self.transforms.close()
         self.worker.stop(wait)
         for repeater in self.repeaters.values():
             repeater.stop(wait)
 
     def _follow(self) -> None:
         world, odom = self.parameters["world_frame"], self.parameters["odom_frame"]
-        if not self.parameters["use_tf"] or odom in ("", world):
+        object_map = self.map_in(world)
+        if self.parameters["use_tf"] is False or odom in ("", world):
             return
         try:
-            world_from_odom = self.cameras.transforms.lookup(world, odom, None)
+            world_from_odom = self.transforms.buffer.lookup(world, odom, None)
         except ItokError:
             return  # Many robots have no localiser, and so no such link.
-        stamps = [
-            camera.latest.stamp_ns for camera in self.cameras.inputs.values() if camera.latest
-        ]
-        if stamps:
-            self.outputs.publish_events(self.pipeline.map.follow(world_from_odom, max(stamps)))
+        stamps = [camera.latest.stamp_ns for camera in self.cameras.values() if camera.latest]
+        if stamps and object_map.world_frame == world:
+            self.outputs.publish_events(object_map.follow(world_from_odom, max(stamps)), world)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from itok_ros.errors import ItokError
 from itok_ros.ros.faults import explain
+from itok_ros.ros.scheduling import give_way
 
 if TYPE_CHECKING:
     from itok_ros.pipeline import BatchResult, Pipeline
@@ -112,6 +113,7 @@ class Worker:
             self._thread.join()
 
     def _run(self) -> None:
+        give_way()
         while step := self._next_step():
             step()
 
@@ -134,12 +136,13 @@ class Worker:
     def _add(self, waiting: _Waiting) -> None:
         with self._changed:
             self._in_batch.setdefault(waiting.stream, []).append(waiting)
-        if not self._attempt(waiting.stream, partial(self._pipeline.add, waiting.keyframe.frame)):
-            self._lose(self._take(waiting.stream, slice(-1, None)))
+        add = partial(self._pipeline.add, waiting.keyframe.frame, waiting.keyframe.others)
+        if not self._attempt(waiting.stream, add):
+            self._lose(self._take(waiting.stream, lambda other: other is waiting))
 
     def _flush(self, stream: str) -> None:
         self._attempt(stream, partial(self._pipeline.flush, stream))
-        self._lose(self._take(stream, slice(None)))
+        self._lose(self._take(stream, lambda _: True))
 
     def _attempt(self, stream: str, step: Callable[[], BatchResult | None]) -> bool:
         try:
@@ -153,19 +156,18 @@ class Worker:
         self.problem = ""
         self.counts["batches"] += 1
         self.counts["instances"] += len(result.instances)
-        # At a loop closure the newest keyframe starts the next batch, and so stays.
-        for waiting in self._take(stream, slice(result.new_views)):
+        # Not all that wait: a loop closure splits a batch, and a lost keyframe overtakes one.
+        done = {view.frame.stamp_ns for view in result.scene.views[-result.new_views :]}
+        for waiting in self._take(stream, lambda other: other.keyframe.frame.stamp_ns in done):
             self.latency = time.monotonic() - waiting.since
         return True
 
-    def _take(self, stream: str, part: slice) -> list[_Waiting]:
+    def _take(self, stream: str, test: Callable[[_Waiting], bool]) -> list[_Waiting]:
         with self._changed:
             batch = self._in_batch.pop(stream, [])
-            taken = batch[part]
-            del batch[part]
-            if batch:
-                self._in_batch[stream] = batch
-            return taken
+            if rest := [waiting for waiting in batch if not test(waiting)]:
+                self._in_batch[stream] = rest
+            return list(filter(test, batch))
 
     def _lose(self, failed: list[_Waiting]) -> None:
         self.lost.extend(waiting.keyframe for waiting in failed)

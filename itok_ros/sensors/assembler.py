@@ -14,7 +14,7 @@ from itok_ros.sensors.frame import Capture, Frame
 from itok_ros.sensors.image_stream import ImageStream
 from itok_ros.sensors.messages import JUMP_NS, OTHER_CLOCK_NS, SECOND, Message
 from itok_ros.sensors.options import CameraOptions
-from itok_ros.sensors.placement import Placer, View
+from itok_ros.sensors.placement import Placer, View, tf_frame
 from itok_ros.sensors.registration import coincide
 from itok_ros.sensors.transform_buffer import (
     TransformBuffer,
@@ -43,8 +43,10 @@ class CameraAssembler:
         self.counts: Counter[str] = Counter()
         self.last_drop = ""
         """Why an image was last dropped, even if all is well again."""
-        self._options, self._transforms, self._stream = options, transforms, stream
-        self._placer = Placer(options, transforms)
+        self.tf_frame = ""
+        """The frame that TF is asked about for the latest image."""
+        self._transforms, self._stream = transforms, stream
+        self.options = options
         self._images = ImageStream(options.image_topic, color_size)
         self._depths = ImageStream(options.depth_topic, depth_size)
         self._max_skew_ns = round(options.max_skew * SECOND)
@@ -52,6 +54,15 @@ class CameraAssembler:
         self._drops_in_a_row = 0
         self._last_arrival = time.monotonic()
         self._lock = threading.Lock()
+
+    @property
+    def options(self) -> CameraOptions:
+        """Which inputs are in use may be changed; the images that wait are kept."""
+        return self._options
+
+    @options.setter
+    def options(self, options: CameraOptions) -> None:
+        self._options, self._placer = options, Placer(options, self._transforms)
 
     def add_image(self, message: Message) -> None:
         with self._lock:
@@ -62,6 +73,7 @@ class CameraAssembler:
                 return
             if self._images.jumps_back(image):
                 self._rewind(image.stamp_ns)
+            self.tf_frame = tf_frame(image.frame, self._options.optical_frame)
             self._images.push(image)
             while self._images.is_overfull():
                 self._images.queue.popleft()
@@ -172,7 +184,15 @@ class CameraAssembler:
         self, depth: Picture, image: Picture, color_view: View, lens: Calibration | None
     ) -> PlacedDepth:
         view = self._placer.view(depth.frame or image.frame, depth.stamp_ns, image.frame)
-        if lens and self._depths.has_info:
+        if lens and image.frame != depth.frame == self._images.info_frame != "":
+            raise ItokError(
+                f"the camera_info of {self._images.topic} is for {depth.frame!r}, the depth "
+                f"camera; give the colour camera's"
+            )
+        # A driver's aligned depth is often chosen with `depth_info` left at the depth camera's own.
+        aligned = (depth.frame, depth.size) == (image.frame, image.size)
+        foreign = self._depths.info_frame not in ("", depth.frame)
+        if lens and self._depths.has_info and not (aligned and foreign):
             lens = self._depths.calibration_for(depth)
         elif depth.size != image.size or not coincide(self._placer.mounting(color_view, view)):
             raise ItokError(

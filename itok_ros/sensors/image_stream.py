@@ -19,7 +19,7 @@ class ImageStream:
         """Between the last two stamps."""
         self.fault = ""
         """Why the last image was refused, if it was."""
-        self.has_info = False
+        self.has_info, self.info_frame = False, ""
         self._measure, self._rectified = measure, is_rectified(topic)
         self._calibration: Calibration | None = None
         self._info_fault = ""
@@ -56,7 +56,7 @@ class ImageStream:
 
     def set_info(self, info: Message) -> bool:
         """False if it is refused; an earlier good calibration then stays."""
-        self.has_info = True
+        self.has_info, self.info_frame = True, frame_of(info)
         try:
             calibration = Calibration.from_message(info, self._rectified)
         except ItokError as error:

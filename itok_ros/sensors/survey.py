@@ -87,7 +87,11 @@ class Survey:
         if options.poses:
             camera = self._fit_frames(camera, options, report)
         if not topics.camera_info:
-            report.notes.append(f"no camera_info belongs to {topics.image}")
+            needed = camera.use_depth or camera.use_tf
+            why = (
+                f"no camera_info belongs to {topics.image}" + ", and depth and TF need one" * needed
+            )
+            (report.problems if needed else report.notes).append(why)
         report.arguments = self._arguments(topics, camera)
         self._check_transport(topics, report)
         if not report.problems:
@@ -96,7 +100,7 @@ class Survey:
 
     def _fit_depth(self, camera: CameraOptions, report: Report) -> CameraOptions:
         if not camera.use_depth:
-            report.notes.append("there is no depth topic to use, so use_depth is off")
+            report.notes.append("there is no depth topic to use, so depth will be estimated")
             return camera
         depths = self._logs[camera.depth_topic]
         report.skew = depths.skew_from(self._logs[camera.image_topic])
@@ -123,7 +127,7 @@ class Survey:
         try:
             world = frame_name(options.world_frame) or choose_world_frame(self._transforms, frame)
             if not world:
-                report.notes.append("TF has no world frame, so use_tf is off")
+                report.notes.append("TF has no world frame, so the camera will be tracked")
                 return camera
             report.chain = self._transforms.chain(world, frame)
         except ItokError as error:

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -65,5 +66,6 @@ class Track:
         return from_quaternion(start[:3] + share * (end[:3] - start[:3]), xyzw / angle)
 
 
+@lru_cache(256)  # Fixed links, and the last value of slow ones, are asked for with every image.
 def _pose(sample: Sample) -> Pose:
     return from_quaternion(sample[:3], sample[3:])

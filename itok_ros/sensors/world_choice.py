@@ -18,10 +18,9 @@ def choose_world_frame(transforms: TransformBuffer, camera_frame: str) -> str:
             named = [frame for frame in pool if _is_named(frame, name)]
             if len(named) == 1:
                 return named[0]
-    worlds = [frame for frame in frames if any(_is_named(frame, name) for name in _WORLD_NAMES)]
-    moving = {frame for frame in frames if transforms.moves(frame)}
-    if moving & set(above) and not _PART_OF_A_ROBOT.search(above[-1]):
+    if _hangs_from_a_world(transforms, above):
         return above[-1]
+    worlds, moving = _named_worlds(frames), list(filter(transforms.moves, frames))
     if not moving and not worlds:
         return ""
     try:
@@ -34,9 +33,23 @@ def choose_world_frame(transforms: TransformBuffer, camera_frame: str) -> str:
     )
 
 
+def has_world(transforms: TransformBuffer, camera_frame: str) -> bool:
+    """Whether anything in TF looks like a world, be it linked to the camera or not."""
+    above = transforms.ancestry(camera_frame)
+    return bool(_named_worlds(transforms.frames())) or _hangs_from_a_world(transforms, above)
+
+
 def choose_odom_frame(chain: list[str], name: str) -> str:
     """The frame of that name between the world and the camera, under any robot's prefix."""
     return next((frame for frame in chain if _is_named(frame, name)), name)
+
+
+def _hangs_from_a_world(transforms: TransformBuffer, above: list[str]) -> bool:
+    return any(map(transforms.moves, above)) and not _PART_OF_A_ROBOT.search(above[-1])
+
+
+def _named_worlds(frames: list[str]) -> list[str]:
+    return [frame for frame in frames if any(_is_named(frame, name) for name in _WORLD_NAMES)]
 
 
 def _is_named(frame: str, name: str) -> bool:

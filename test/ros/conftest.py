@@ -11,6 +11,8 @@ if importlib.util.find_spec("itok_ros.msg") is None:
     pytest.skip("the ROS messages are not built: run `make setup`", allow_module_level=True)
 
 import numpy as np
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from std_srvs.srv import Trigger
 
 from itok_ros.geometry.transforms import level_axes
@@ -74,6 +76,10 @@ class Rig:
     def answer_of(self, kind, name, **fields):
         """The raw response of any service."""
         return self.finish(self.ask(kind, name, **fields))
+
+    def set_parameter(self, name, value):
+        change = Parameter(name, value=value).to_parameter_msg()
+        return self.answer_of(SetParameters, "set_parameters", parameters=[change]).results[0]
 
     def ask(self, kind, name, **fields):
         name = f"/itok/{name}"

@@ -1,8 +1,12 @@
 """Whatever a camera sends, the node either uses it or says why not."""
 
 import pytest
+from itok_ros.srv import QueryObjects
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
+
+from itok_ros.ros import messages
 
 
 def captures_rise(rig):
@@ -77,3 +81,17 @@ def test_stamps_from_another_clock_name_use_sim_time(rig, make_player):
     rig.wait(lambda: rig.says("camera", "set use_sim_time"))
     rig.node.destroy_timer(timer)
     rig.publish_until(player, prepared, lambda: rig.says("camera", "OK"))
+
+
+def test_simulated_time_is_followed_or_its_absence_named(rig):
+    assert rig.set_parameter("use_sim_time", True).successful
+    rig.wait(lambda: rig.says("camera", "nothing publishes /clock"))
+    clock = rig.node.create_publisher(Clock, "/clock", 1)
+    timer = rig.node.create_timer(
+        0.05, lambda: clock.publish(Clock(clock=messages.time(7 * 10**9)))
+    )
+    rig.wait(lambda: not rig.says("camera", "/clock"))
+    assert rig.answer_of(QueryObjects, "query", text="mug").header.stamp.sec == 7
+    rig.node.destroy_timer(timer)
+    rig.node.destroy_publisher(clock)
+    assert rig.set_parameter("use_sim_time", False).successful

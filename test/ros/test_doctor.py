@@ -1,5 +1,6 @@
 import rclpy
 
+from benchmarks.support.live import LiveCamera, repeating
 from itok_ros.ros.live_survey import survey_graph
 from itok_ros.ros.player import Player
 from itok_ros.sensors.recording import open_recording
@@ -11,8 +12,8 @@ def test_a_live_camera_gets_the_launch_line_that_fits_it(ros_node, sample_folder
         node = rclpy.create_node("doctor")
         player = Player(node, recording.up, "head", compressed=True, reliable=False)
         prepared = player.messages_of(next(iter(recording)).load().resized(213, 150))
-        node.create_timer(0.1, lambda player=player, prepared=prepared: player.publish(prepared))
-        report = survey_graph(node, seconds).report()
+        with repeating(LiveCamera(player, prepared).send, 0.1):
+            report = survey_graph(node, seconds).report()
         node.destroy_node()
         if not report.problems:
             break

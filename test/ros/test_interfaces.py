@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from itok_ros.ros.outputs import TOPICS
-from itok_ros.ros.parameters import SPECS
+from itok_ros.ros.parameters import SPECS, SWITCHES
 from itok_ros.ros.services import SERVICES
 
 ROOT = Path(__file__).parents[2]
@@ -58,7 +58,7 @@ def test_the_manual_and_the_parameter_file_give_every_default():
 
 
 def test_the_launch_file_names_what_exists(node_command):
-    texts = {name for name, spec in SPECS.items() if isinstance(spec.default, str)}
+    texts = {name for name, spec in SPECS.items() if isinstance(spec.default, str)} - {*SWITCHES}
     assert set(launch_constant("TEXT_PARAMETERS")) == texts
     assert set(launch_constant("OTHER_PARAMETERS")) == {*SPECS, "use_sim_time"} - texts
     assert set(launch_constant("TOPICS")) == set(table("Subscribed topics"))

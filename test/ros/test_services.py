@@ -12,8 +12,7 @@ import cv2
 import numpy as np
 import pytest
 from geometry_msgs.msg import PointStamped, PoseStamped
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
+from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
@@ -22,7 +21,7 @@ from tf2_msgs.msg import TFMessage
 from itok_ros import msg, srv
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import invert, move, rigid
-from itok_ros.ros import local, messages
+from itok_ros.ros import local, messages, results
 from itok_ros.ros.services import MAX_WAITING
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -31,11 +30,6 @@ CAMERA = "camera_optical_frame"
 
 def ids_of(matches):
     return [match.object.id for match in matches]
-
-
-def set_parameter(rig, name, value):
-    change = Parameter(name, value=value).to_parameter_msg()
-    return rig.answer_of(SetParameters, "set_parameters", parameters=[change]).results[0]
 
 
 @pytest.fixture
@@ -70,6 +64,27 @@ def test_queries_can_be_narrowed(rig, motorcycle):
     assert len(rig.client.find("motorcycle", limit=1)) == 1
     with pytest.raises(ItokError, match="radius"):
         finds(near=camera)
+
+
+def test_a_relation_narrows_the_answers(rig, motorcycle):
+    rig.client.call(srv.NameObject, "name_object", id=motorcycle.id, name="Rosinante")
+    floors = ids_of(rig.client.find("floor"))
+    under = ids_of(rig.client.find("floor", relation="under", relative_to="Rosinante"))
+    assert under
+    assert set(under) <= set(floors)
+    assert not rig.client.find("floor", relation="on", relative_to="Rosinante")
+    assert not rig.client.find("floor", relation="near", relative_to="giraffe")
+    rig.client.call(srv.NameObject, "name_object", id=motorcycle.id, name="")
+
+
+@pytest.mark.parametrize("frame", ["", "map", "world", "tracked_12"])
+def test_a_spliced_snapshot_is_what_rclpy_would_have_sent(frame):
+    objects = [msg.Object(id=size, label="x" * size, name="é" * size) for size in range(9)]
+    objects[-1].viewpoint.orientation.w = 0.5
+    for some in (objects, objects[3:4], []):
+        data = results.snapshot(Header(frame_id=frame), True, list(map(serialize_message, some)))
+        expected = msg.ObjectArray(header=Header(frame_id=frame), metric=True, objects=some)
+        assert deserialize_message(data, msg.ObjectArray) == expected
 
 
 def test_an_example_picture_finds_its_object(rig, mapped):
@@ -195,17 +210,17 @@ def test_viewers_get_the_map_when_they_start_listening(rig, motorcycle):
 def test_parameters_change_at_run_time_where_they_can(rig, motorcycle):
     heard = []
     subscription = rig.node.create_subscription(TFMessage, "/tf", lambda one: heard.append(one), 10)
-    assert set_parameter(rig, "publish_tf", True).successful
+    assert rig.set_parameter("publish_tf", True).successful
     rig.wait(lambda: heard)
-    assert set_parameter(rig, "publish_tf", False).successful
+    assert rig.set_parameter("publish_tf", False).successful
     rig.node.destroy_subscription(subscription)
     things = [one for one in rig.objects[-1].objects if not (one.tentative or one.structure)]
     assert {link.child_frame_id for link in heard[-1].transforms} == {
         f"itok/object_{thing.id}" for thing in things
     }
-    assert "unconfigured" in set_parameter(rig, "views", 2).reason
-    assert "keyframe_distance" in set_parameter(rig, "keyframe_distance", -1.0).reason
-    assert "whole number" in set_parameter(rig, "queue_size", "many").reason
+    assert "unconfigured" in rig.set_parameter("views", 2).reason
+    assert "keyframe_distance" in rig.set_parameter("keyframe_distance", -1.0).reason
+    assert "whole number" in rig.set_parameter("queue_size", "many").reason
 
 
 def test_objects_follow_a_loop_closure(rig, make_player):

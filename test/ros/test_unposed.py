@@ -35,4 +35,4 @@ def test_a_lone_view_without_a_pose_stays_out_of_the_map(ros_node, node_command,
     assert {instance.id for instance in batch.instances} == {0}
     assert np.frombuffer(masks[0].data, np.int32).max() == len(batch.instances)
     assert not objects[-1].objects
-    assert "use_tf is false" in monitor.stages["map"].message
+    assert batch.input_case == monitor.text("camera", "case") == "colour only"

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from itok_ros.ros.worker import Worker
+from itok_ros.sensors.keyframes import Keyframe
 
 
 class ScriptedPipeline:
@@ -15,16 +16,17 @@ class ScriptedPipeline:
     def __init__(self):
         self.entered, self.may_go_on = threading.Event(), threading.Event()
 
-    def add(self, frame):
+    def add(self, frame, others):
         self.entered.set()
         self.may_go_on.wait()
         if isinstance(frame.name, Exception):
             raise frame.name
-        return SimpleNamespace(name=frame.name, instances=(), new_views=1)
+        scene = SimpleNamespace(views=[SimpleNamespace(frame=frame)])
+        return SimpleNamespace(name=frame.name, scene=scene, instances=(), new_views=1)
 
 
 def keyframe(name, novelty=1.0):
-    return SimpleNamespace(frame=SimpleNamespace(name=name, stream=""), novelty=novelty)
+    return Keyframe(SimpleNamespace(name=name, stream="", stamp_ns=id(name)), novelty)
 
 
 @pytest.fixture

@@ -14,7 +14,6 @@ def run(arguments: argparse.Namespace) -> None:
     print(f"{backbone.REPOSITORY}: {backbone.download()}")
     print(f"{model.NAME}: {model.download()}")
     if arguments.paper:
-        from itok_ros.settings import Settings
-        from itok_ros.tokenizer.load import load_tokenizer
+        from itok_ros.tokenizer.paper import checkpoint
 
-        load_tokenizer(Settings(model="paper", device="cpu"))
+        print(f"{checkpoint.REPOSITORY}: {checkpoint.download()}")

@@ -8,17 +8,14 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
-
 from itok_ros.errors import ItokError
 from itok_ros.sensors.bags.chunks import DAMAGE, Channel, Chunk, Contents
-from itok_ros.sensors.bags.compression import ZSTD_MAGIC, unpack, unpack_file
+from itok_ros.sensors.bags.compression import unpack_file
 from itok_ros.sensors.bags.files import bag_files, read_contents
+from itok_ros.sensors.bags.serialization import decode
 from itok_ros.sensors.limits import MAX_QUEUED_BYTES
 from itok_ros.sensors.messages import TF_TYPE, Message
 
@@ -54,13 +51,10 @@ class Bag:
     ) -> Iterator[Received]:
         """Messages that cannot be decoded are left out, and counted by topic in `skipped`."""
         for time_ns, _, channel, data in self._in_order(topics):
-            try:
-                message = _decode(data, channel)
-            except Exception:  # rosbags' generated decoders raise many types on damaged data.
-                if skipped is not None:
-                    skipped[channel.topic] += 1
-            else:
+            if (message := decode(data, channel.type, channel.encoding)) is not None:
                 yield Received(channel.topic, message, time_ns)
+            elif skipped is not None:
+                skipped[channel.topic] += 1
 
     def _add(self, path: Path) -> None:
         contents = read_contents(self._unpacked(path)) or Contents(
@@ -118,20 +112,3 @@ def _in_ros2_terms(channel: Channel) -> Channel:
     kind = channel.type if "/msg/" in channel.type else channel.type.replace("/", "/msg/")
     kind = TF_TYPE if kind == "tf/msg/tfMessage" else kind
     return channel._replace(topic="/" + channel.topic.lstrip("/"), type=kind)
-
-
-def _decode(data: bytes, channel: Channel) -> Message:
-    if channel.encoding == "ros1":
-        return typestore(Stores.ROS1_NOETIC).deserialize_ros1(data, channel.type)
-    if data.startswith(ZSTD_MAGIC):
-        data = unpack(data, "zstd")
-    return typestore(Stores.ROS2_JAZZY).deserialize_cdr(memoryview(data), channel.type)
-
-
-@cache
-def typestore(distribution: Stores) -> Typestore:
-    """Images, calibrations and transforms are laid out alike in all releases of one ROS."""
-    store = get_typestore(distribution)
-    if TF_TYPE not in store.types:
-        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF_TYPE))
-    return store
