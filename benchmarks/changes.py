@@ -1,12 +1,13 @@
 """Does the map notice what changed? Simulated rooms, through the shipped tokenizer.
 
-A camera tours a cluttered table. Two things are then removed and two moved, and it tours again
-on another path. Only things that the first tour mapped are changed or counted.
+A camera tours a cluttered table. Two things are then removed and four moved, and it tours again
+on another path. Only things that the first tour mapped are counted.
 """
 
 import argparse
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +15,26 @@ from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.transforms import Pose, look_at
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.pipeline import Pipeline
+from itok_ros.training.data.source import Clip
 from itok_ros.training.simulator import furniture, small_things
 from itok_ros.training.simulator.clips import Simulator
 from itok_ros.training.simulator.parts import Stock, Thing, corners, part, placed, pose
+from itok_ros.training.simulator.tops import Top
 
 CAMERA = Camera(640, 480, 525, 525, 319.5, 239.5)
-THINGS, STOPS = 9, 7
+THINGS, REMOVED, MOVED, STOPS = 11, 2, 4, 7
 LEAST_SIDE = 0.06
 
 
-def free_spot(stock: Stock, thing: Thing, others: list[Thing], top: furniture.Top) -> Thing | None:
+class Visit(NamedTuple):
+    before: Clip
+    after: Clip
+    things: set[int]
+    removed: set[int]
+    moved: set[int]
+
+
+def free_spot(stock: Stock, thing: Thing, others: list[Thing], top: Top) -> Thing | None:
     """`thing`, turned, somewhere on the table clear of the others."""
     for _ in range(100):
         turned = placed(thing, pose(turn=(0, 0, stock.between(0, 360))))
@@ -38,7 +49,7 @@ def free_spot(stock: Stock, thing: Thing, others: list[Thing], top: furniture.To
     return None
 
 
-def tour(stock: Stock, top: furniture.Top) -> list[Pose]:
+def tour(stock: Stock, top: Top) -> list[Pose]:
     angles = stock.between(-0.3, 0.3) + np.linspace(0, np.pi, STOPS)
     eyes = np.stack(
         [1.2 * np.cos(angles), -1.0 * np.sin(angles), top.height + 0.65 + 0 * angles], 1
@@ -47,11 +58,8 @@ def tour(stock: Stock, top: furniture.Top) -> list[Pose]:
     return [look_at(eye, aim, (0, 0, 1)) for eye, aim in zip(eyes, aims, strict=True)]
 
 
-def map_ids(
-    pipeline: Pipeline, simulator: Simulator, things: list[Thing], poses: list[Pose], start: int
-) -> dict[int, int]:
+def map_ids(pipeline: Pipeline, views: Clip) -> dict[int, int]:
     """Each thing's object: the one whose masks overlap it by more than half."""
-    views = [simulator.view(things, CAMERA, at, start + n) for n, at in enumerate(poses)]
     results = [*(pipeline.add(view.frame) for view in views), pipeline.flush()]
     masks = [r.object_ids(v) for r in results if r for v in r.scene.views[-r.new_views :]]
     with pipeline.map.paused() as ledger:
@@ -65,7 +73,7 @@ def map_ids(
     return ids
 
 
-def trial(pipeline: Pipeline, simulator: Simulator, seed: list[int]) -> Counter[str]:
+def visit(simulator: Simulator, seed: list[int]) -> Visit:
     stock, things = simulator.stock, list[Thing]()
     stock.rng = np.random.default_rng(seed)
     while (table := furniture.table(stock)).tops[0].width < 1 or table.tops[0].width > 1.5:
@@ -79,24 +87,37 @@ def trial(pipeline: Pipeline, simulator: Simulator, seed: list[int]) -> Counter[
             things.append(thing_on_table)
     scenery = [floor, walls, table.body]
     simulator.renderer.light(stock.rng, np.array([4, 4, 2.8]))
-    pipeline.map = ObjectMap()
-    before = map_ids(pipeline, simulator, things + scenery, tour(stock, top), 0)
-    present = {known.id for known in pipeline.map.objects()}
-    mapped = [n for n in range(len(things)) if before.get(n) in present]
-    removed, moved, changed = mapped[:2], [], list(things)
-    for number in mapped[2:4]:
+    order = stock.rng.permutation(len(things)).tolist()
+    removed, moved, changed = set(order[:REMOVED]), set(), list(things)
+    for number in order[REMOVED : REMOVED + MOVED]:
         if elsewhere := free_spot(stock, things[number], things + changed, top):
             changed[number] = elsewhere
-            moved.append(number)
+            moved.add(number)
     changed = [[] if number in removed else thing for number, thing in enumerate(changed)]
-    after = map_ids(pipeline, simulator, changed + scenery, tour(stock, top), 100)
+    before, after = (
+        [
+            simulator.view(there + scenery, CAMERA, at, n)
+            for n, at in enumerate(tour(stock, top), start)
+        ]
+        for there, start in ((things, 0), (changed, 100))
+    )
+    return Visit(before, after, set(order), removed, moved)
+
+
+def outcome(pipeline: Pipeline, visit: Visit) -> Counter[str]:
+    pipeline.map = ObjectMap()
+    before = map_ids(pipeline, visit.before)
+    present = {known.id for known in pipeline.map.objects()}
+    mapped = {number for number in visit.things if before.get(number) in present}
+    after = map_ids(pipeline, visit.after)
     with pipeline.map.paused() as ledger:
         now = {number: ledger.successor(id) for number, id in before.items()}
     present = {known.id for known in pipeline.map.objects()}
-    untouched = set(before) & set(mapped) - set(removed) - set(moved)
+    removed, moved = mapped & visit.removed, mapped & visit.moved
+    untouched = mapped - removed - moved
     return Counter(
         {
-            "things": len(things),
+            "things": len(visit.things),
             "mapped": len(mapped),
             "removed": len(removed),
             "removals noticed": sum(now[n] not in present for n in removed),
@@ -118,7 +139,7 @@ def main() -> None:
     simulator = Simulator(Stock(arguments.seed, arguments.meshes, arguments.textures))
     pipeline, totals = Pipeline(), Counter[str]()
     for room in range(arguments.rooms):
-        totals.update(trial(pipeline, simulator, [arguments.seed, room]))
+        totals.update(outcome(pipeline, visit(simulator, [arguments.seed, room])))
     print(dict(totals))
 
 

@@ -6,6 +6,7 @@ import random
 import statistics
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -44,6 +45,14 @@ def milliseconds(job: Callable[[], object], repeats: int) -> float:
         job()
         times.append(time.perf_counter() - start)
     return 1000 * statistics.median(times)
+
+
+def bytes_in_memory(path: Path) -> int:
+    tracemalloc.start()
+    loaded = load_map(path)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return held // len(loaded.objects())
 
 
 def save_forever(object_map: ObjectMap, path: Path) -> None:
@@ -88,6 +97,8 @@ def main() -> None:
             load = milliseconds(lambda: load_map(path), 1)
             size = path.stat().st_size / count / 1000
             print(f"{count:7} {merge:9.0f} {find:10.1f} {save:8.0f} {load:8.0f} {size:13.1f}")
+        save_map(grown(room, 500), path)
+        print(f"in memory: {bytes_in_memory(path) / 1000:.1f} kB an object")
         lost = maps_lost_to_kills(grown(room, 100), path, kills)
         left = len(list(Path(folder).glob(".*")))
         print(f"{kills} kills while saving: {lost} maps lost, {left} temporary files left")

@@ -13,13 +13,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.optimize import linear_sum_assignment
 
-from itok_ros.mapping.doubles import is_double, touch
 from itok_ros.mapping.inspection import Inspector
 from itok_ros.mapping.objects import MapObject, likeness
 from itok_ros.mapping.surface import MAX_VOTES, Surfaces
 
 MATCH = 0.3
 ALIKE, UNLIKE = 0.7, 0.4
+LEAST_VOTES = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,16 @@ class Association:
         self._surfaces = surfaces = Surfaces.of([one.surface for one in known])
         self._found = found = inspector.inspect(surfaces)
         self._likeness = likeness(known, self._seen)
+        self._affinity = 1 + self._likeness
+        """The votes that a view of two as one is worth: things are oftener cut up than fused."""
         self._views = np.array([seen.sightings for seen in self._seen])
         # One more column takes the points that lie in no sighting.
         columns = np.full(max([found.ids.max(initial=0), *sightings]) + 2, len(sightings))
         columns[[group + 1 for group in sightings]] = range(len(sightings))
         self._cells = surfaces.owner * (len(sightings) + 1) + columns[found.ids]
         self._tested = surfaces.sums(found.tested)
-        self._landed, self._standing = self._table(None), self._table(surfaces.votes)
+        self._landed, self._votes = self._table(None), self._table(surfaces.votes)
+        self._standing = self._votes / self._landed.clip(1)
         self._within = self._landed / (self._tested[:, None] + 1)
         """Of an object's visible points, those in a sighting."""
         areas = np.array([seen.surface.area for seen in self._seen])
@@ -60,7 +63,8 @@ class Association:
 
     def verdict(self) -> Verdict:
         matched = self._matches()
-        hosted = matched | self._pieces(matched)
+        pieces = self._pieces(matched)
+        hosted = matched | pieces
         claimed = hosted.any(axis=1)
         doubts, vanished = self._doubts()
         against, merged, dissolved = self._contests(~claimed & (doubts == 0))
@@ -77,7 +81,7 @@ class Association:
         families = [[revised(row)] if row < len(self._known) else [] for row in hosts]
         for row, column in np.argwhere(merged):
             families[family_of[column]].append(self._known[row])
-        for family, seen in zip(family_of, self._seen, strict=True):
+        for family, seen in zip(family_of, self._weighed(pieces, against > 0), strict=True):
             families[family].append(seen)
         doubted = ~claimed & ~gone & (doubts + against > 0)
         return Verdict(
@@ -98,9 +102,6 @@ class Association:
         scores *= 0.6 + 0.6 * self._likeness
         replaced = self._share(self._found.recoloured) > 0.6
         scores[replaced[:, None] & (self._likeness < UNLIKE)] = 0
-        close = touch(self._known, self._seen) & (self._tested > 0)[:, None]
-        for row, column in np.argwhere(close & (self._likeness > ALIKE) & (scores < MATCH)):
-            scores[row, column] = MATCH * is_double(self._known[row], self._seen[column])
         chosen = np.zeros(scores.shape, bool)
         chosen[linear_sum_assignment(scores * (scores >= MATCH), maximize=True)] = True
         return chosen & (scores >= MATCH)
@@ -109,8 +110,24 @@ class Association:
         """The sightings that are only pieces of an object that more views saw whole."""
         likeliest = _greatest(self._covers * (0.3 + self._likeness), axis=0)
         familiar = (self._covers > 0.25) & (self._covers.sum(axis=0) > 0.5)
-        standing = self._standing / self._landed.clip(1) * _affinity(self._likeness, self._seen)
+        standing = self._standing * self._affinity
         return likeliest & familiar & ~matched.any(axis=0) & (standing > self._views - 0.5)
+
+    def _weighed(self, pieces: np.ndarray, held: np.ndarray) -> list[MapObject]:
+        """The sightings, as far as they are believed."""
+        # A piece must not bring back the votes that it has just taken away.
+        left, seen = self._standing - self._views / self._affinity, list(self._seen)
+        for row, column in np.argwhere(pieces & (left < 1)):
+            surface = seen[column].surface
+            votes = np.full_like(surface.votes, max(left[row, column], LEAST_VOTES))
+            seen[column] = replace(seen[column], surface=replace(surface, votes=votes))
+        # An object that held out keeps its place.
+        for row, column in np.argwhere(held[:, None] & (self._within > 0.4)):
+            surface = seen[column].surface
+            free = ~self._known[row].box.holds(surface.points, 0.02)
+            if free.mean() > 0.25:
+                seen[column] = replace(seen[column], surface=surface[free])
+        return seen
 
     def _doubts(self) -> tuple[Int[np.ndarray, "row"], Bool[np.ndarray, "row"]]:
         """Views that saw an object's place well, and changed; and whether that settles it."""
@@ -128,11 +145,11 @@ class Association:
         alike = (self._likeness * rival).sum(axis=1)
         contested = still_there & (self._within.sum(axis=1) >= 0.5)
         contested &= taken >= np.where(alike > ALIKE, 0.15, 0.4) * self._surfaces.counts
-        against = (rival @ self._views) * _affinity(alike, self._known) * self._acuity() ** 2
-        outvoted = contested & (against * taken >= self._standing.sum(axis=1))
-        merged = outvoted[:, None] & rival & (self._within > 0.6)
-        tentative = np.array([known.tentative for known in self._known], bool)
-        dissolved = outvoted & ~merged.any(axis=1) & tentative
+        against = (rival @ self._views) * (self._affinity * rival).sum(axis=1) * self._acuity() ** 2
+        outvoted = contested & (against * taken >= self._votes.sum(axis=1))
+        unchanged = self._share(self._found.empty | self._found.recoloured) < 0.3
+        merged = (outvoted & unchanged)[:, None] & rival & (self._within > 0.4)
+        dissolved = outvoted & ~merged.any(axis=1)
         return against * (contested & ~outvoted), merged, dissolved
 
     def _acuity(self) -> Float[np.ndarray, "row"]:
@@ -146,13 +163,17 @@ class Association:
         """The objects with their votes counted. Those that were seen lose the outvoted points."""
         surfaces = self._surfaces
         # A piece stays for now, but is that much nearer to splitting off.
-        weights = np.where(hosted, -1 / _affinity(self._likeness, self._seen), -1)
+        weights = np.where(hosted, -1 / self._affinity, -1)
         gains = np.column_stack([np.where(matched, 1, weights) * self._views, 0 * against])
         seen = surfaces.spread(hosted.sum(axis=1) > 0)
-        votes = surfaces.votes + seen * (gains.take(self._cells) - 2 * self._found.empty_views)
+        votes = surfaces.votes + seen * (
+            gains.take(self._cells) - MAX_VOTES / 2 * self._found.empty_views
+        )
         kept = votes > 0
         kept[surfaces.edges[:-1][surfaces.sums(kept) == 0]] = True
-        votes = np.where(seen, votes.clip(0.5), (votes - surfaces.spread(against)).clip(0.1))
+        votes = np.where(
+            seen, votes.clip(0.5), (votes - surfaces.spread(against)).clip(LEAST_VOTES)
+        )
         return replace(surfaces, votes=votes.clip(max=MAX_VOTES).astype(np.float32)).where(kept)
 
 
@@ -160,10 +181,3 @@ def _greatest(table: np.ndarray, axis: int) -> Bool[np.ndarray, "row column"]:
     """Marks the first greatest value along the axis."""
     ties = table == table.max(axis, keepdims=True, initial=0)
     return ties & (ties.cumsum(axis) == 1)
-
-
-def _affinity(likeness: np.ndarray, pieces: Sequence[MapObject]) -> np.ndarray:
-    """How many votes for being one object a view is worth: more if the two look like one kind."""
-    # Two chairs side by side are alike too, so likeness says less about larger things.
-    most = np.interp([piece.box.size[0] for piece in pieces], (0.2, 0.4), (3.0, 1.0))
-    return 0.5 + (most - 0.5) * np.interp(likeness, (UNLIKE, 0.85), (0, 1))

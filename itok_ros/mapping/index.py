@@ -24,6 +24,7 @@ Cell = tuple[int, ...]
 class Index:
     def __init__(self) -> None:
         self.objects: dict[int, MapObject] = {}
+        self.people: dict[int, MapObject] = {}
         self._cells: defaultdict[Cell, set[int]] = defaultdict(set)
         self._rows: dict[int, int] = {}
         self._names: defaultdict[str, set[int]] = defaultdict(set)
@@ -50,6 +51,8 @@ class Index:
         self._table[row] = known.id, size, seen_ns, known.centroid, known.min, known.max
         self._embeddings[row] = known.embedding
         self.objects[known.id] = known
+        if known.person:
+            self.people[known.id] = known
         self._names[plain(known.name)].add(known.id)
         for cell in _cells(known.min, known.max):
             self._cells[cell].add(known.id)
@@ -64,6 +67,7 @@ class Index:
         self._unlist(known)
 
     def _unlist(self, known: MapObject) -> None:
+        self.people.pop(known.id, None)
         self._names[plain(known.name)].discard(known.id)
         for cell in _cells(known.min, known.max):
             self._cells[cell].discard(known.id)

@@ -68,7 +68,7 @@ class Inspector:
         for view, clear in zip(self.views, self._clear, strict=True):
             assert view.frame.camera
             seen = sight(surfaces.xyz.T, view.frame)
-            beyond = seen.depth + depth_tolerance(seen.depth)
+            beyond = seen.depth + depth_tolerance(seen.depth, view.frame)
             empty = np.flatnonzero(seen.measured & (clear.take(seen.flat) > beyond))
             there = np.flatnonzero(seen.on_surface)
             at = seen.flat[there]

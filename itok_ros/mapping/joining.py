@@ -37,13 +37,14 @@ def _joined(families: Sequence[Sequence[MapObject]]) -> list[MapObject]:
     looks = np.concatenate([part.looks for part in parts], dtype=np.float32)
     looks *= shares.astype(np.float32).repeat(counts)[:, None]
     directions = np.concatenate([part.look_directions for part in parts])
-    distinct = distinct_looks(looks, directions, family.repeat(counts), parts[0].up)
+    whole_looks, headings = distinct_looks(looks, directions, family.repeat(counts), parts[0].up)
     return [
         MapObject(
             members[0].id,
             surfaces[number],
-            *distinct[number],
-            _portrait(members, distinct[number][0]),
+            whole_looks[number],
+            headings[number],
+            _portrait(members, whole_looks[number]),
             members[0].up,
             *_history(members),
             name=next((part.name for part in members if part.name), ""),
@@ -57,7 +58,7 @@ def distinct_looks(
     directions: Float[np.ndarray, "look 3"],
     owner: Int[np.ndarray, "look"],
     up: Vector,
-) -> list[tuple[np.ndarray, np.ndarray]]:
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """For each owner, one look and its direction for each side that it was seen from."""
     x, y, _ = level_from_world(up) @ directions.T
     slots, slot = np.unique(SIDES * owner + 2 * (x > y) + (x > -y), return_inverse=True)
@@ -66,10 +67,7 @@ def distinct_looks(
     totals *= _lengths(weights) / _lengths(totals)
     headings /= _lengths(headings)
     ends = np.flatnonzero(np.diff(slots // SIDES)) + 1
-    return [
-        (own.astype(np.float16), heading)
-        for own, heading in zip(np.split(totals, ends), np.split(headings, ends), strict=True)
-    ]
+    return [own.astype(np.float16) for own in np.split(totals, ends)], np.split(headings, ends)
 
 
 def _lengths(rows: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from itok_ros.mapping.index import Index
 from itok_ros.mapping.inspection import Inspector
 from itok_ros.mapping.ledger import Ledger
 from itok_ros.mapping.objects import Event, MapObject, measured
+from itok_ros.mapping.passing import DEPARTED, has_passed, without_trails
 from itok_ros.mapping.surface import Surfaces
 from itok_ros.scene.token_scene import View
 
@@ -91,10 +91,10 @@ class ObjectMap:
         with self._changing() as ledger:
             self._ledger, self._closure = Ledger(next_id=ledger.next_id), None
 
-    def continue_ids(self, other: "ObjectMap") -> None:
-        """From now on, hands out no id that the other map has."""
+    def continue_ids(self, other: "ObjectMap", skip: int = 0) -> None:
+        """From now on, hands out no id that the other map has, nor the next `skip`."""
         with self._changing() as ledger:
-            ledger.next_id = max(ledger.next_id, other._ledger.next_id)
+            ledger.next_id = max(ledger.next_id, other._ledger.next_id + skip)
 
     def absorb(self, other: "ObjectMap", this_from_other: Pose, stamp_ns: int) -> list[Event]:
         """Takes over the objects of a map that shares no id with this one."""
@@ -128,9 +128,10 @@ class ObjectMap:
         """Takes one batch's sightings, by group, and the new views that they came from."""
         with self._changing() as ledger:
             sightings, views = self._in_todays_frame(sightings, views)
-            ledger.begin(max(view.frame.stamp_ns for view in views))
+            ledger.begin(now := max(view.frame.stamp_ns for view in views))
             inspector = Inspector(views)
             self._settle_closure(inspector)
+            sightings, departed = without_trails(sightings, inspector)
             near = inspector.in_sight(ledger.index.touching(*inspector.bounds))
             verdict = Association(near, sightings, inspector).verdict()
             for revised in measured(verdict.revised):
@@ -138,11 +139,17 @@ class ObjectMap:
             for id in verdict.gone:
                 ledger.retire(id)
             wholes = ledger.unite(verdict.families)
-            self._retire_departed(wholes, inspector)
+            ids = dict(
+                zip(sightings, [wholes[family] for family in verdict.family_of], strict=True)
+            )
+            self._retire_departed({ledger.successor(ids[group]) for group in departed}, inspector)
+            for id in [
+                known.id for known in ledger.index.people.values() if has_passed(known, now)
+            ]:
+                ledger.retire(id)
             self._merge_doubles(wholes)
             ledger.recognise_moves()
-            ids = [ledger.successor(wholes[family]) for family in verdict.family_of]
-            return Update(dict(zip(sightings, ids, strict=True)), ledger.events())
+            return Update({g: ledger.successor(id) for g, id in ids.items()}, ledger.events())
 
     def _in_todays_frame(
         self, sightings: Mapping[int, MapObject], views: Sequence[View]
@@ -182,14 +189,13 @@ class ObjectMap:
 
     def _merge_doubles(self, ids: Iterable[int]) -> None:
         ledger = self._ledger
-        if changed := [ledger.index.objects[id] for id in ids if id in ledger.index.objects]:
+        while changed := [ledger.index.objects[id] for id in ids if id in ledger.index.objects]:
             lows, highs = np.array([known.bounds for known in changed]).swapaxes(0, 1)
-            ledger.unite(doubles(changed, ledger.index.touching(lows - SLACK, highs + SLACK)))
+            ids = ledger.unite(doubles(changed, ledger.index.touching(lows - SLACK, highs + SLACK)))
 
     def _retire_departed(self, ids: Iterable[int], inspector: Inspector) -> None:
         """Things that an early view of the batch saw, and a later one looked through."""
-        ledger, now = self._ledger, inspector.views[-1].frame.stamp_ns
-        if earlier := [known for known in map(ledger.get, ids) if known.last_seen_ns < now]:
-            surfaces = Surfaces.of([known.surface for known in earlier])
-            for known in compress(earlier, surfaces.means(inspector.inspect(surfaces).empty) > 0.6):
-                ledger.retire(known.id)
+        ledger = self._ledger
+        for id in sorted(ids):
+            if inspector.inspect(Surfaces.of([ledger.get(id).surface])).empty.mean() > DEPARTED:
+                ledger.retire(id)

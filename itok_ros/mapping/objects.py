@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from itok_ros.geometry.transforms import Points, Pose, move, rigid
 from itok_ros.language.vocabulary import STRUCTURE, WORDS, word_odds
@@ -18,12 +18,18 @@ from itok_ros.settings import Vector
 MAX_ANCHORS = 48
 CONFIRMING_SIGHTINGS = 2
 
+_PERSON = WORDS.index("person")
+
 
 @dataclass(frozen=True, eq=False)
 class Box:
     world_from_box: Pose
     """Its origin is the box's middle, its z is up, and its x is the longer level side."""
     size: Float[np.ndarray, "3"]
+
+    def holds(self, points: Points, slack: float) -> Bool[np.ndarray, "point"]:
+        local = self.world_from_box[:3, :3].T @ (points - self.world_from_box[:3, 3]).T
+        return np.logical_and.reduce(abs(local) < self.size[:, None] / 2 + slack)
 
 
 @dataclass(frozen=True)
@@ -129,14 +135,19 @@ class MapObject:
     def structure(self) -> bool:
         """A bare surface says little about itself, so being large and flat counts as well."""
         odds = float(self.odds[: len(STRUCTURE)].sum())
-        if self.surface.area <= 1.5:
+        if self.surface.area <= 1:
             return odds > 0.5
         offsets = self.points - self.centroid
         across = np.sort(offsets @ np.linalg.eigh(offsets.T @ offsets)[1][:, 0])
         flat_area = self.surface.area * (abs(across - across[len(across) // 2]) < 0.05).mean()
-        if self.portrait.lowest and flat_area > 1.5 and self.box.size[1] > 1.3:
+        if self.portrait.lowest and flat_area > 1 and self.box.size[1] > 1.3:
             return True
         return bool(odds * 10 ** np.interp(flat_area, (1.5, 4), (0, 2.5)) > 1 - odds)
+
+    @property
+    def person(self) -> bool:
+        """Not a picture of one."""
+        return bool(self.odds[_PERSON] > 0.5 and self.box.size[1] > 0.08)
 
     @cached_property
     def _word(self) -> int:

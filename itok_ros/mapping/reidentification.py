@@ -18,8 +18,8 @@ def reidentify(
         return []
     (looks, tones, sizes), (new_looks, new_tones, new_sizes) = _traits(gone), _traits(recent)
     differences = (
-        (1 - looks @ new_looks.T) / 0.25
-        + abs(tones[:, None] - new_tones).mean(axis=2) / 0.6
+        (1 - looks @ new_looks.T) / 0.35
+        + abs(tones[:, None] - new_tones).mean(axis=2) / 0.5
         + abs(sizes[:, None] - new_sizes).mean(axis=2) / 1.5
     )
     # Two things that were in the map side by side are not one thing.

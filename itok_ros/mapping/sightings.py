@@ -60,13 +60,13 @@ def find_sightings(
 def _well_seen(views: Sequence[View], looks: np.ndarray, max_range: float) -> _Groups | None:
     count, ids = looks.shape[1], [sure_ids(view, max_range) for view in views]
     pixels = np.array([id_counts(own, count) for own in ids])
-    qualities = np.sqrt(np.einsum("vgd,vgd->vg", looks, looks)) * (pixels >= LEAST_PIXELS)
+    qualities = np.sqrt(np.einsum("vgd,vgd->vg", looks, looks)) * (pixels >= 24)
     cut = np.array([_cut_off(view, count, max_range) for view in views])
     always_cut = (cut | (qualities == 0)).all(axis=0)
-    wanted = qualities.max(axis=0) >= np.where(always_cut, LEAST_CUT_QUALITY, LEAST_QUALITY)
+    wanted = qualities.max(axis=0) >= np.where(always_cut, 2.5, 0.8)
     if not wanted.any():
         return None
-    surfaces = lifted(views, ids, pixels * (qualities > 0), wanted).without_strays(0.03)
+    surfaces = lifted(views, ids, pixels * (qualities > 0), wanted).without_strays()
     return _Groups(np.flatnonzero(wanted), surfaces, looks[:, wanted], qualities[:, wanted])
 
 
@@ -96,20 +96,19 @@ def _denied(groups: _Groups, views: Sequence[View]) -> Bool[np.ndarray, "group"]
 def _objects(
     groups: _Groups, kept: np.ndarray, scene: TokenScene, views: Sequence[View], up: Vector
 ) -> list[MapObject]:
-    assert scene.meaning
     surfaces, seen = groups.surfaces, groups.qualities > 0
     poses = np.array([view.frame.world_from_camera for view in views])
     owner, by_view = np.nonzero(seen.T)
     directions = surfaces.means(surfaces.xyz).T[owner] - poses[by_view, :3, 3]
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    looks = distinct_looks(groups.looks[by_view, owner], directions, owner, up)
+    looks, headings = distinct_looks(groups.looks[by_view, owner], directions, owner, up)
     stamps = np.array([view.frame.stamp_ns for view in views])[by_view]
     starts = owner.searchsorted(np.arange(len(surfaces)))
     first, last = np.minimum.reduceat(stamps, starts), np.maximum.reduceat(stamps, starts)
     first, last, times = first.tolist(), last.tolist(), seen.sum(axis=0).tolist()
     portraits = _portraits(groups, kept, scene, views, up)
     return [
-        MapObject(0, surfaces[n], *looks[n], portrait, up, first[n], last[n], times[n])
+        MapObject(0, surfaces[n], looks[n], headings[n], portrait, up, first[n], last[n], times[n])
         for n, portrait in zip(kept.tolist(), portraits, strict=True)
     ]
 

@@ -14,7 +14,8 @@ from itok_ros.geometry.transforms import Points
 
 MAX_POINTS = 640
 FINEST_SPACING = 0.008
-MAX_VOTES = 4.0
+MAX_VOTES = 6.0
+STRAY_GAP = 0.03
 
 _SCRAMBLE = -0x61C8864680B583EB
 """Fibonacci hashing: the top bits of a product with this tell keys apart."""
@@ -33,6 +34,9 @@ class Surface:
 
     def __len__(self) -> int:
         return len(self.points)
+
+    def __getitem__(self, kept: Bool[np.ndarray, "point"]) -> "Surface":
+        return Surface(self.points[kept], self.colors[kept], self.votes[kept], self.spacing)
 
     @property
     def area(self) -> float:
@@ -111,9 +115,9 @@ class Surfaces:
             crowded = np.flatnonzero(self.spread(excess > 1))
         return replace(self.where(kept), spacing=spacing)
 
-    def without_strays(self, gap: float) -> "Surfaces":
+    def without_strays(self) -> "Surfaces":
         """Drops small islands, which are mostly background caught at the edge of a mask."""
-        keys = _voxels(self.xyz, self.owner, np.maximum(gap, 1.6 * self.spacing))
+        keys = _voxels(self.xyz, self.owner, np.maximum(STRAY_GAP, 1.6 * self.spacing))
         voxels, voxel = np.unique(keys, return_inverse=True)
         beside = voxels + len(self) * _NEIGHBOURS[:, None]
         found = voxels.searchsorted(beside).clip(max=len(voxels) - 1)

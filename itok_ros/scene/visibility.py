@@ -9,9 +9,10 @@ from itok_ros.geometry.transforms import Points, invert
 from itok_ros.sensors.frame import Frame
 
 
-def depth_tolerance(depth: np.ndarray) -> np.ndarray:
-    """Metres by which sensor and pose errors may part two measurements of one surface."""
-    return 0.015 + 0.02 * depth
+def depth_tolerance(depth: np.ndarray, frame: Frame) -> np.ndarray:
+    """Metres by which errors of depth and pose may part two measurements of one surface."""
+    estimated = frame.status.case is not None and not frame.status.case.has_depth
+    return 0.015 + (0.12 if estimated else 0.02) * depth
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,5 +43,5 @@ def sight(points: Points, frame: Frame) -> Sight:
     flat = (held_rows * width).astype(np.intp) + held_columns.astype(np.intp)
     surface = frame.depth.take(flat)
     measured = (held_columns == columns) & (held_rows == rows) & (depth > 0) & (surface > 0)
-    on_surface = measured & (abs(surface - depth) < depth_tolerance(depth))
+    on_surface = measured & (abs(surface - depth) < depth_tolerance(depth, frame))
     return Sight(flat, width, depth, measured, on_surface)

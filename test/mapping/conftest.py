@@ -11,7 +11,7 @@ from itok_ros.geometry.transforms import look_at
 from itok_ros.language.model import NAME, LanguageModel
 from itok_ros.language.vocabulary import WORDS, word_embeddings
 from itok_ros.mapping.object_map import ObjectMap
-from itok_ros.mapping.sightings import find_sightings
+from itok_ros.mapping.sightings import find_sightings, reduced
 from itok_ros.scene.token_scene import Meaning, TokenScene, View
 from itok_ros.sensors.frame import Frame
 from itok_ros.settings import Settings
@@ -34,7 +34,10 @@ class World:
     def put(self, key, at, size, color):
         self.things[key] = [part("box", Look(np.array(color)), size, at)]
 
-    def look(self, side=0.0, as_one=(), error=None, world_from_odom=None, aim=(0, 0, 0.7)):
+    def look(self, *side, **options):
+        return self.batch([self.view(*side, **options)])
+
+    def view(self, side=0.0, as_one=(), error=None, world_from_odom=None, aim=(0, 0, 0.7)):
         """`as_one` are given one mask; `error` carries the true pose to the believed one."""
         self.seconds += 1
         pose = look_at(np.array([side, -1.3, 1.4]), np.array(aim), (0, 0, 1))
@@ -45,14 +48,19 @@ class World:
         pose = pose if error is None else error @ pose
         frame = Frame("frame", self.seconds * 10**9, color, CAMERA, depth, pose)
         view = View(replace(frame, world_from_odom=world_from_odom), ids)
+        return reduced(view, Settings.max_range)
+
+    def batch(self, views):
+        keys = list(self.things)
         nouns = [WORDS.index(key.rstrip("0123456789")) for key in keys]
         looks = torch.from_numpy(word_embeddings()[nouns])
         anchors = torch.tensor(np.array([corners(thing).mean(0) for thing in self.things.values()]))
         meaning = Meaning(NAME, looks, torch.zeros(len(keys), 8), torch.zeros(8, looks.shape[1]))
         scene = TokenScene(
-            anchors, torch.eye(len(keys), len(keys) + 1), None, (view,), True, meaning
+            anchors, torch.eye(len(keys), len(keys) + 1), None, tuple(views), True, meaning
         )
-        update = self.map.update(find_sightings(scene, [view], [5 * looks], Settings()), [view])
+        sightings = find_sightings(scene, views, [5 * looks] * len(views), Settings())
+        update = self.map.update(sightings, views)
         self.events = [(event.kind, event.id) for event in update.events]
         return {keys[group]: id for group, id in update.ids.items()}
 

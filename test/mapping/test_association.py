@@ -3,6 +3,7 @@ import pytest
 
 from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import rigid
+from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.mapping.surface import MAX_POINTS
 
 EVERYTHING = ["book", "floor", "mug", "table"]
@@ -38,15 +39,16 @@ def test_pieces_merge_and_the_old_id_leads_to_its_successor(world):
     assert world.map.get(whole).box.size[0] == pytest.approx(0.4, abs=0.03)
 
 
-def test_a_wrong_merge_splits_and_one_bad_view_does_not_undo_that(world):
-    world.put("box", (-0.2, 0, 0.7), (0.2, 0.1, 0.2), (0.2, 0.8, 0.2))
-    world.look(as_one=("box", "mug"))
-    for side in (0.1, 0.2, 0.3):
+@pytest.mark.parametrize("other", ["box", "mug2"])
+def test_a_wrong_merge_splits_and_one_bad_view_does_not_undo_that(world, other):
+    world.put(other, (-0.2, 0, 0.7), (0.2, 0.1, 0.14), (0.2, 0.8, 0.2))
+    world.look(as_one=(other, "mug"))
+    for side in np.linspace(0.1, 0.3, 7):
         ids = world.look(side)
-    assert ids["mug"] != ids["box"]
-    assert world.map.get(ids["box"]).box.size[0] == pytest.approx(0.2, abs=0.03)
-    world.look(as_one=("box", "mug"))
-    assert world.map.get(ids["mug"]).label == "mug"
+    assert ids["mug"] != ids[other]
+    assert world.map.get(ids[other]).box.size[0] == pytest.approx(0.2, abs=0.03)
+    world.look(as_one=(other, "mug"))
+    assert world.map.get(ids["mug"]).id != ids[other]
 
 
 def test_a_removed_object_is_gone_and_its_id_is_never_reused(world):
@@ -96,6 +98,55 @@ def test_a_person_walking_through_leaves_no_trail(world):
     assert world.labels() == [*EVERYTHING, "wall"]
 
 
+def walk(world, places):
+    """One batch, in which a person is one group wherever they are."""
+    views = []
+    for x in places:
+        world.put("person", (x, 0.7, 0), (0.4, 0.25, 1.7), (0.2, 0.6, 0.3))
+        views.append(world.view())
+    return world.batch(views)["person"]
+
+
+def test_a_person_who_walks_during_a_batch_is_where_last_seen(world):
+    world.put("wall", (0, 6, -6), (20, 0.1, 10), (0.9, 0.9, 0.9))  # too far to be mapped
+    person = world.map.get(walk(world, (-0.9, 0, 0.9)))
+    assert person.min[0] > 0.6
+    walk(world, (0.9, 1.4, 9))
+    assert world.labels() == EVERYTHING
+
+
+@pytest.mark.parametrize(("places", "stays"), [((-0.9, 0, 0.9), False), ((0, 0, 0), True)])
+def test_out_of_view_a_passer_by_goes_and_one_who_stood_still_stays(world, places, stays):
+    world.put("wall", (0, 2, 0), (6, 0.1, 3), (0.9, 0.9, 0.9))
+    person = walk(world, places)
+    world.seconds += 5
+    world.look(aim=(0, -3, 0))
+    assert (("gone", person) not in world.events) == ("person" in world.labels()) == stays
+
+
+def test_books_in_a_pile_stay_two(world):
+    world.put("book", (0.3, 0.1, 0.7), (0.3, 0.25, 0.05), (0.1, 0.2, 0.9))
+    world.put("book2", (0.3, 0.1, 0.75), (0.22, 0.18, 0.02), (0.9, 0.2, 0.1))
+    ids = world.look()
+    assert ids["book"] != ids["book2"]
+
+
+def test_a_map_absorbs_another_of_another_scale(world):
+    ids, first = world.look(), world.map
+    world.map = ObjectMap()
+    world.map.continue_ids(first)
+    world.put("bowl", (0, -0.2, 0.7), (0.2, 0.2, 0.1), (0.1, 0.7, 0.7))
+    later = world.look(0.3)
+    halved = ObjectMap()
+    halved.absorb(world.map, np.diag([0.5, 0.5, 0.5, 1]), 0)
+    first.absorb(halved, np.diag([2, 2, 2, 1]), 0)
+    assert sorted(known.label for known in first.objects()) == sorted([*EVERYTHING, "bowl"])
+    assert first.get(later["mug"]).id == ids["mug"]
+    bowl, original = first.get(later["bowl"]), world.map.get(later["bowl"])
+    assert np.allclose(bowl.viewpoint, original.viewpoint)
+    assert bowl.surface.area == pytest.approx(original.surface.area)
+
+
 def test_objects_follow_a_jump_of_the_world_frame(world):
     world.map.follow(shift(0), 0)
     ids = world.look(world_from_odom=shift(0))
@@ -128,6 +179,20 @@ def test_a_loop_closure_leaves_old_objects_in_place_and_no_doubles(world, seen_w
     assert world.map.get(ids["mug"]).id == now["mug"]
     assert world.map.get(now["mug"]).centroid[0] == pytest.approx(-0.35, abs=0.04)
     assert world.map.get(far).centroid[0] == pytest.approx(0, abs=0.04)
+
+
+def test_a_loop_closure_spreads_the_correction_over_the_way(world):
+    world.map.follow(shift(0), 0)
+    world.look(world_from_odom=shift(0))
+    places = {"backpack": (2, -1.3, 0), "bucket": (0, -2.3, 0), "suitcase": (-2, -1.3, 0)}
+    ids = {}
+    for number, (key, place) in enumerate(places.items(), start=1):
+        world.put(key, place, (0.3, 0.2, 0.4), (0.1, 0.7, 0.7))
+        ids[key] = world.look(aim=place, error=shift(-number / 6), world_from_odom=shift(0))[key]
+    world.map.follow(shift(0.5), 0)
+    world.look(0.1, world_from_odom=shift(0.5))
+    for key, place in places.items():
+        assert world.map.get(ids[key]).box.world_from_box[0, 3] == pytest.approx(place[0], abs=0.06)
 
 
 def test_a_floor_that_is_named_like_a_thing_on_it_is_structure_and_leaves_it_alone(world):
