@@ -92,16 +92,15 @@ def measure(tour: Tour, parts: Sequence[str]) -> None:
     usual, tuned_results = run.measure("a keyframe, 640x480, 4 views", frames), run.results[:]
     run.pipeline.query("a chair")
     print(f"peak memory with a query: {peak_memory()}")
+    if "growth" in parts:
+        run.measure("ten times as many keyframes", tour.frames(10 * STAY))
+        print(f"peak memory after them: {peak_memory()}")
     if "floor" in parts:
         show("floor: both backbones, once each", run.floor(frames[0]))
     for views, count in [(1, 6), (2, 6), (8, 8)] if "views" in parts else []:
         run.measure(f"{views} views", frames[:count], views)
     for size in [(320, 240), (1280, 720), (1920, 1080)] if "sizes" in parts else []:
         run.measure("{}x{}".format(*size), tour.frames(7, size))
-    if "growth" in parts:
-        before = peak_memory()
-        run.measure("ten times as many keyframes", tour.frames(10 * STAY))
-        print(f"peak memory: {before} before, {peak_memory()} after")
     if "profile" in parts:
         profile(lambda: run.feed(frames))
     if "plain" in parts:

@@ -48,7 +48,7 @@ def share_cores(device: torch.device) -> None:
 
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """Does not wait for the device. On a CPU, the tensor may share the array's memory."""
-    tensor = torch.from_numpy(np.require(array, requirements="CW"))
+    tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))
     return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
@@ -79,7 +79,7 @@ def graphed(function: Function) -> Function:
             return plain(*inputs)
         key = repr(each_tensor(lambda tensor: (tensor.shape, tensor.dtype, tensor.device), inputs))
         with lock, torch.no_grad(), torch.cuda.device(tensors[0].device):
-            graphs[key] = graphs.pop(key, None) or _Graph(plain, inputs)
+            graphs[key] = graphs.pop(key) if key in graphs else _Graph(plain, inputs)
             if len(graphs) > MAX_GRAPHS:
                 del graphs[next(iter(graphs))]
             return graphs[key](tensors)
