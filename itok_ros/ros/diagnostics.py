@@ -50,7 +50,8 @@ class Diagnostics:
             yield self._stage(camera.title, problem, {**case, **camera.counts})
         worker = session.worker
         progress = {"keyframes unfinished": worker.unfinished, "latency": f"{worker.latency:.3f}"}
-        yield self._stage("tokenizer", worker.problem, {**worker.counts, **progress}, failed=True)
+        failure, counts = worker.problem, {**worker.counts, **progress}
+        yield self._stage("tokenizer", failure or worker.unplaced, counts, failed=bool(failure))
         faults = [f"{job}: {one.problem}" for job, one in session.repeaters.items() if one.problem]
         stored = {
             "frame": session.pipeline.map.world_frame,

@@ -44,6 +44,8 @@ class Worker:
     ) -> None:
         self.counts = Counter({"batches": 0, "keyframes dropped": 0, "batches failed": 0})
         self.problem = ""
+        self.unplaced = ""
+        """Why the last batch stayed out of the map, if it did."""
         self.latency = 0.0
         """Seconds from the arrival of the last batch's newest keyframe to its result."""
         self.lost: deque[Keyframe] = deque()
@@ -154,6 +156,9 @@ class Worker:
             self.counts["batches failed"] += 1
             return False
         self.problem = ""
+        self.unplaced = (
+            "" if result.placed else f"the last batch could not be placed: {result.status}"
+        )
         self.counts["batches"] += 1
         self.counts["instances"] += len(result.instances)
         # Not all that wait: a loop closure splits a batch, and a lost keyframe overtakes one.

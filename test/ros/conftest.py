@@ -21,6 +21,7 @@ from itok_ros.ros.client import Client
 from itok_ros.ros.messages import xyz
 from itok_ros.ros.monitor import Monitor
 from itok_ros.ros.player import Player
+from itok_ros.ros.topics import profile
 from itok_ros.sample import write_sample
 from itok_ros.sensors.recording import open_recording
 
@@ -84,7 +85,8 @@ class Rig:
     def ask(self, kind, name, **fields):
         name = f"/itok/{name}"
         client = next((one for one in self.node.clients if one.srv_name == name), None)
-        client = client or self.node.create_client(kind, name)
+        # By default a client keeps only the last 10 responses of a burst.
+        client = client or self.node.create_client(kind, name, qos_profile=profile(100))
         self.wait(client.service_is_ready)
         return client.call_async(kind.Request(**fields))
 

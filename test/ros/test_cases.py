@@ -92,6 +92,7 @@ def test_tf_without_depth_waits_for_parallax(rig, camera_without):
     assert alone.header.frame_id == CAMERA
     assert {instance.id for instance in alone.instances} == {0}
     assert not rig.client.find("motorcycle")
+    rig.wait(lambda: rig.says("tokenizer", "could not be placed"))
 
     batch = rig.publish_until(player, views[1], lambda: placed(rig))
     assert (batch.header.frame_id, batch.metric, batch.segment) == ("map", True, "")

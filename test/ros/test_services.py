@@ -67,13 +67,14 @@ def test_queries_can_be_narrowed(rig, motorcycle):
 
 
 def test_a_relation_narrows_the_answers(rig, motorcycle):
+    def boxes(relation, landmark):
+        return ids_of(rig.client.find("cardboard box", relation=relation, relative_to=landmark))
+
     rig.client.call(srv.NameObject, "name_object", id=motorcycle.id, name="Rosinante")
-    floors = ids_of(rig.client.find("floor"))
-    under = ids_of(rig.client.find("floor", relation="under", relative_to="Rosinante"))
-    assert under
-    assert set(under) <= set(floors)
-    assert not rig.client.find("floor", relation="on", relative_to="Rosinante")
-    assert not rig.client.find("floor", relation="near", relative_to="giraffe")
+    assert boxes("near", "shelf")
+    assert set(boxes("near", "shelf")) <= set(boxes("", ""))
+    assert not boxes("under", "Rosinante")
+    assert not boxes("near", "giraffe")
     rig.client.call(srv.NameObject, "name_object", id=motorcycle.id, name="")
 
 

@@ -22,7 +22,7 @@ class ScriptedPipeline:
         if isinstance(frame.name, Exception):
             raise frame.name
         scene = SimpleNamespace(views=[SimpleNamespace(frame=frame)])
-        return SimpleNamespace(name=frame.name, scene=scene, instances=(), new_views=1)
+        return SimpleNamespace(name=frame.name, scene=scene, instances=(), placed=True, new_views=1)
 
 
 def keyframe(name, novelty=1.0):
