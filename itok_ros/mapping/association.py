@@ -26,8 +26,8 @@ LEAST_VOTES = 0.1
 class Verdict:
     families: list[list[MapObject]]
     """Each is one thing: some sightings, and the known objects that they are, if any."""
-    family_of: list[int]
-    """For each sighting."""
+    family_of: dict[int, int]
+    """By group."""
     revised: list[MapObject]
     """Other known objects that the views cast doubt on."""
     gone: list[int]
@@ -37,7 +37,8 @@ class Association:
     def __init__(
         self, known: Sequence[MapObject], sightings: Mapping[int, MapObject], inspector: Inspector
     ) -> None:
-        self._known, self._seen, self._eyes = known, list(sightings.values()), inspector.eyes
+        self._known, self._eyes = known, inspector.eyes
+        self._groups, self._seen = list(sightings), list(sightings.values())
         self._surfaces = surfaces = Surfaces.of([one.surface for one in known])
         self._found = found = inspector.inspect(surfaces)
         self._likeness = likeness(known, self._seen)
@@ -86,7 +87,7 @@ class Association:
         doubted = ~claimed & ~gone & (doubts + against > 0)
         return Verdict(
             families,
-            family_of.tolist(),
+            dict(zip(self._groups, family_of.tolist(), strict=True)),
             [revised(row) for row in np.flatnonzero(doubted).tolist()],
             [known.id for known in compress(self._known, gone)],
         )
@@ -96,7 +97,7 @@ class Association:
         return self._surfaces.sums(points) / self._tested.clip(1)
 
     def _matches(self) -> Bool[np.ndarray, "row column"]:
-        """One to one: Dice where both are known, or else likeness close by."""
+        """One to one, by Dice where both are known."""
         explains = self._covers / self._covers.sum(axis=0).clip(0.25, 1)
         scores = 2 * self._within * explains / (self._within + explains + 1e-9)
         scores *= 0.6 + 0.6 * self._likeness
@@ -145,12 +146,13 @@ class Association:
         alike = (self._likeness * rival).sum(axis=1)
         contested = still_there & (self._within.sum(axis=1) >= 0.5)
         contested &= taken >= np.where(alike > ALIKE, 0.15, 0.4) * self._surfaces.counts
+        unchanged = self._share(self._found.empty | self._found.recoloured) < 0.3
+        # A user's name says that it is a thing of its own.
+        contested &= ~(unchanged & np.array([known.name != "" for known in self._known], bool))
         against = (rival @ self._views) * (self._affinity * rival).sum(axis=1) * self._acuity() ** 2
         outvoted = contested & (against * taken >= self._votes.sum(axis=1))
-        unchanged = self._share(self._found.empty | self._found.recoloured) < 0.3
-        merged = (outvoted & unchanged)[:, None] & rival & (self._within > 0.4)
-        dissolved = outvoted & ~merged.any(axis=1)
-        return against * (contested & ~outvoted), merged, dissolved
+        merged = (outvoted & unchanged)[:, None] & rival
+        return against * (contested & ~outvoted), merged, outvoted & ~unchanged
 
     def _acuity(self) -> Float[np.ndarray, "row"]:
         """From further away than it was best seen, a small thing is easily overlooked."""
@@ -166,15 +168,12 @@ class Association:
         weights = np.where(hosted, -1 / self._affinity, -1)
         gains = np.column_stack([np.where(matched, 1, weights) * self._views, 0 * against])
         seen = surfaces.spread(hosted.sum(axis=1) > 0)
-        votes = surfaces.votes + seen * (
-            gains.take(self._cells) - MAX_VOTES / 2 * self._found.empty_views
-        )
+        change = gains.take(self._cells) - MAX_VOTES / 2 * self._found.empty_views
+        votes = surfaces.votes + seen * change
         kept = votes > 0
         kept[surfaces.edges[:-1][surfaces.sums(kept) == 0]] = True
-        votes = np.where(
-            seen, votes.clip(0.5), (votes - surfaces.spread(against)).clip(LEAST_VOTES)
-        )
-        return replace(surfaces, votes=votes.clip(max=MAX_VOTES).astype(np.float32)).where(kept)
+        votes = (votes - surfaces.spread(against)).clip(np.where(seen, 0.5, LEAST_VOTES), MAX_VOTES)
+        return replace(surfaces, votes=votes.astype(np.float32)).where(kept)
 
 
 def _greatest(table: np.ndarray, axis: int) -> Bool[np.ndarray, "row column"]:

@@ -28,8 +28,7 @@ def doubles(changed: Sequence[MapObject], near: Sequence[MapObject]) -> list[lis
     wholes: dict[MapObject, MapObject] = {}
     for pair in np.argsort(-alike[rows, columns]):
         piece, whole = sorted((changed[rows[pair]], near[columns[pair]]), key=_rank)
-        # A bare floor is named like what stands on it, and must not swallow that.
-        if piece is whole or piece in wholes or piece.structure != whole.structure:
+        if piece is whole or piece in wholes or _are_distinct(piece, whole):
             continue
         # Parts join two at a time, or a chain of them could outgrow their footprint.
         free = whole not in wholes and {piece, whole}.isdisjoint(wholes.values())
@@ -45,6 +44,11 @@ def doubles(changed: Sequence[MapObject], near: Sequence[MapObject]) -> list[lis
 
 def _rank(known: MapObject) -> tuple[float, int]:
     return known.surface.area, known.id
+
+
+def _are_distinct(a: MapObject, b: MapObject) -> bool:
+    # A bare floor is named like what stands on it, and must not swallow that.
+    return a.structure != b.structure or bool(a.name and b.name and a.name != b.name)
 
 
 def _is_inside(piece: MapObject, whole: MapObject) -> bool:

@@ -128,7 +128,7 @@ class ObjectMap:
         """Takes one batch's sightings, by group, and the new views that they came from."""
         with self._changing() as ledger:
             sightings, views = self._in_todays_frame(sightings, views)
-            ledger.begin(now := max(view.frame.stamp_ns for view in views))
+            ledger.begin(max(view.frame.stamp_ns for view in views))
             inspector = Inspector(views)
             self._settle_closure(inspector)
             sightings, departed = without_trails(sightings, inspector)
@@ -139,14 +139,8 @@ class ObjectMap:
             for id in verdict.gone:
                 ledger.retire(id)
             wholes = ledger.unite(verdict.families)
-            ids = dict(
-                zip(sightings, [wholes[family] for family in verdict.family_of], strict=True)
-            )
-            self._retire_departed({ledger.successor(ids[group]) for group in departed}, inspector)
-            for id in [
-                known.id for known in ledger.index.people.values() if has_passed(known, now)
-            ]:
-                ledger.retire(id)
+            ids = {group: wholes[family] for group, family in verdict.family_of.items()}
+            self._retire_passers_by({ids[group] for group in departed}, inspector)
             self._merge_doubles(wholes)
             ledger.recognise_moves()
             return Update({g: ledger.successor(id) for g, id in ids.items()}, ledger.events())
@@ -193,9 +187,12 @@ class ObjectMap:
             lows, highs = np.array([known.bounds for known in changed]).swapaxes(0, 1)
             ids = ledger.unite(doubles(changed, ledger.index.touching(lows - SLACK, highs + SLACK)))
 
-    def _retire_departed(self, ids: Iterable[int], inspector: Inspector) -> None:
-        """Things that an early view of the batch saw, and a later one looked through."""
-        ledger = self._ledger
-        for id in sorted(ids):
+    def _retire_passers_by(self, departed: Iterable[int], inspector: Inspector) -> None:
+        """`departed` were seen by an early view of the batch, and looked through by a later one."""
+        ledger, now_ns = self._ledger, inspector.views[-1].frame.stamp_ns
+        for id in sorted(departed):
             if inspector.inspect(Surfaces.of([ledger.get(id).surface])).empty.mean() > DEPARTED:
                 ledger.retire(id)
+        for person in list(ledger.index.people.values()):
+            if has_passed(person, now_ns):
+                ledger.retire(person.id)

@@ -51,6 +51,14 @@ def test_a_wrong_merge_splits_and_one_bad_view_does_not_undo_that(world, other):
     assert world.map.get(ids["mug"]).id != ids[other]
 
 
+def test_a_named_object_is_not_lost_to_what_it_stands_on(world):
+    mug = world.look()["mug"]
+    world.map.rename(mug, "my mug")
+    for side in (0.1, 0.2, 0.3):
+        world.look(side, as_one=("table", "mug"))
+    assert [(o.id, o.label) for o in world.map.objects() if o.name] == [(mug, "mug")]
+
+
 def test_a_removed_object_is_gone_and_its_id_is_never_reused(world):
     ids = world.look()
     del world.things["mug"]
