@@ -16,11 +16,11 @@ from itok_ros.srv import MapFile
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 
-from benchmarks.publishing import scattered_map
+from benchmarks.large_map import grown
 from benchmarks.support import live
 from benchmarks.support.machine import describe
 from itok_ros.geometry.transforms import rigid
-from itok_ros.mapping.storage import save_map
+from itok_ros.mapping.storage import load_map, save_map
 from itok_ros.pipeline import Pipeline
 from itok_ros.ros import local, messages
 from itok_ros.ros.client import Client
@@ -41,8 +41,8 @@ PATIENCE = 300
 
 
 class Bench:
-    def __init__(self, folder: Path, monitor: Monitor, player: Player, frames: list[Frame]) -> None:
-        self._folder, self._monitor, self._player, self._frames = folder, monitor, player, frames
+    def __init__(self, monitor: Monitor, player: Player, frames: list[Frame]) -> None:
+        self._monitor, self._player, self._frames = monitor, player, frames
         self._batches, self._client = monitor.listen("instances", 1), Client(timeout=PATIENCE)
         self._steps = itertools.count(1)
         self.camera = live.LiveCamera(player, player.messages_of(frames[0]))
@@ -83,13 +83,14 @@ class Bench:
         yield "the same keyframes in the library: median", 1000 * np.median(ours[1:]), "ms"
 
     def queries(self) -> Iterator[Figure]:
-        save_map(scattered_map(OBJECTS), self._folder / "large.itok")
-        self._client.call(MapFile, "load", name="large.itok")
-        self._client.find("chair")
+        file = Path(self._client.call(MapFile, "save", name="map.itok").message)
+        save_map(grown(load_map(file).objects(), OBJECTS), file)
+        self._client.call(MapFile, "load", name=file.name)
+        self._client.find("motorcycle")
         self._monitor.wait_until_idle(PATIENCE)
         texts = {
-            "a known text": ["chair"] * KNOWN_QUERIES,
-            "a new text": [f"chair number {number}" for number in range(NEW_QUERIES)],
+            "a known text": ["motorcycle"] * KNOWN_QUERIES,
+            "a new text": [f"motorcycle number {number}" for number in range(NEW_QUERIES)],
         }
         # Keyframes come faster than a CPU can tokenize them, so that a batch is always running.
         with live.repeating(self._step, 0.3):
@@ -127,7 +128,7 @@ def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch, local.own_node("benchmark") as node:
         recording = open_recording(write_sample(Path(scratch, "sample")))
         frames = [capture.load().resized(640, 480) for capture in recording]
-        bench = Bench(Path(scratch), Monitor(node), Player(node, recording.up), frames)
+        bench = Bench(Monitor(node), Player(node, recording.up), frames)
         options = ["--ros-args", "--log-level", "error", "-p", f"map_folder:={scratch}"]
         with (
             live.repeating(bench.camera.send, 1 / live.RATE),

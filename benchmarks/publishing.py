@@ -1,26 +1,28 @@
 """The share of a core that `~/objects` takes, while the map changes five times a second.
 
-python benchmarks/publishing.py [--objects 100 10000] [--seconds 60]
+python -m benchmarks.publishing [--objects 100 10000] [--seconds 60]
 """
 
 import argparse
 import sys
+import tempfile
 import time
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from rclpy.node import Node
 
+from benchmarks.large_map import grown
 from benchmarks.support.machine import describe
-from itok_ros.language.vocabulary import word_embeddings
-from itok_ros.mapping.ledger import Ledger
 from itok_ros.mapping.object_map import ObjectMap
-from itok_ros.mapping.objects import MapObject, Portrait
-from itok_ros.mapping.surface import MAX_POINTS, Surface
+from itok_ros.pipeline import Pipeline
 from itok_ros.ros import local
 from itok_ros.ros.outputs import Outputs
 from itok_ros.ros.parameters import Parameters
 from itok_ros.ros.repeater import Repeater
+from itok_ros.sample import write_sample
+from itok_ros.sensors.recording import open_recording
+from itok_ros.settings import Settings
 
 CHANGED = 10
 """Objects in each change."""
@@ -35,31 +37,9 @@ with contextlib.suppress(KeyboardInterrupt), local.own_node("listener") as node:
 """
 
 
-def scattered_map(count: int) -> ObjectMap:
-    words, random = word_embeddings(), np.random.default_rng(0)
-    shape = random.uniform(-0.2, 0.2, (MAX_POINTS, 3))
-    surface = Surface(shape, np.zeros(shape.shape, np.uint8), np.ones(len(shape)), 0.02)
-    portrait = Portrait(1.0, np.eye(4), b"", shape[:0], np.zeros((0, 8)), words[:8])
-    objects = [
-        MapObject(
-            id=number,
-            surface=replace(surface, points=shape + random.uniform(-50, 50, 3)),
-            looks=words[[number % len(words)]],
-            look_directions=np.eye(3)[:1],
-            portrait=portrait,
-            up=(0.0, 0.0, 1.0),
-            first_seen_ns=1,
-            last_seen_ns=2,
-            sightings=2,
-        )
-        for number in range(1, count + 1)
-    ]
-    return ObjectMap(Ledger(objects, next_id=count + 1), "map")
-
-
-def measure(node: Node, parameters: Parameters, count: int, seconds: float) -> None:
+def measure(node: Node, parameters: Parameters, object_map: ObjectMap, seconds: float) -> None:
     random, outputs, costs = np.random.default_rng(0), Outputs(node, parameters), []
-    object_map = scattered_map(count)
+    count, object_map.world_frame = len(object_map.objects()), "map"
 
     def publish() -> None:
         before = time.thread_time()
@@ -90,8 +70,12 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=60)
     arguments = parser.parse_args()
     print(f"{describe()}; all threads, with one subscriber")
+    with tempfile.TemporaryDirectory() as folder:
+        recording = open_recording(write_sample(Path(folder)))
+        pipeline = Pipeline(Settings(up=recording.up))
+        list(pipeline.run(recording))
     local.keep_to_this_machine()
     with local.running([sys.executable, "-c", LISTENER]), local.own_node("itok") as own:
         defaults = Parameters(own, lambda: True)
         for size in arguments.objects:
-            measure(own, defaults, size, arguments.seconds)
+            measure(own, defaults, grown(pipeline.map.objects(), size), arguments.seconds)
