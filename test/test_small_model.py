@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from safetensors.torch import save_file
 
 from itok_ros.errors import ItokError
 from itok_ros.sample import write_sample
@@ -87,3 +89,13 @@ def test_damaged_or_absent_weights_are_refused_by_name(tmp_path):
     (tmp_path / WEIGHTS_NAME).write_bytes((SHIPPED_ROOT / WEIGHTS_NAME).read_bytes()[:100_000])
     with pytest.raises(ItokError, match="cannot read the weights"):
         SmallNetwork.load(tmp_path)
+
+
+def test_weights_of_the_first_format_open_whole_and_run(tmp_path, frames):
+    shapes = json.loads((Path(__file__).parent / "data" / "itok-small-1.json").read_bytes())
+    generator = torch.Generator().manual_seed(0)
+    stored = {name: 0.1 * torch.randn(shape, generator=generator) for name, shape in shapes.items()}
+    save_file(stored, tmp_path / WEIGHTS_NAME, {"format": "itok-small-1"})
+    torch.testing.assert_close(SmallNetwork.load(tmp_path).state_dict(), stored, rtol=0, atol=0)
+    tokenizer = SmallTokenizer(tmp_path, torch.device("cpu"), (0, -1, 0))
+    assert tokenizer.tokenize([tokenizer.encode(frames[0])]).assignment.isfinite().all()
