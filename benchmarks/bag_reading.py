@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.support.drivers import DRIVERS
-from benchmarks.support.machine import describe
 from benchmarks.support.messages import write_bag, write_ros1_bag
 from itok_ros.sample import write_sample
 from itok_ros.sensors.keyframes import KeyframePicker
@@ -50,6 +49,5 @@ def figures() -> Iterator[tuple[str, float, str]]:
 
 
 if __name__ == "__main__":
-    print(describe())
     for what, value, unit in figures():
         print(f"{what:56} {value:8.1f} {unit}")

@@ -18,7 +18,6 @@ from rclpy.parameter import Parameter
 
 from benchmarks.large_map import grown
 from benchmarks.support import live
-from benchmarks.support.machine import describe
 from itok_ros.geometry.transforms import rigid
 from itok_ros.mapping.storage import load_map, save_map
 from itok_ros.pipeline import Pipeline
@@ -144,6 +143,5 @@ def figures() -> Iterator[Figure]:
 
 
 if __name__ == "__main__":
-    print(describe())
     for what, value, unit in figures():
         print(f"{what:56} {value:8.1f} {unit}", flush=True)

@@ -13,6 +13,9 @@ from itok_ros.errors import ItokError
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.mapping.storage import load_map, save_map
 
+_UNSAVED_IDS = 10_000
+"""More than a node that was killed can have handed out since it last saved."""
+
 
 class MapStore:
     def __init__(self, map_path: str, map_folder: str, world_frame: str) -> None:
@@ -31,7 +34,7 @@ class MapStore:
         if self.path is None or not self.path.exists():
             return ObjectMap(world_frame=self._world_frame)
         object_map = self.load(self.path)
-        self._saved[object_map] = (self.path, object_map.revision)
+        object_map.continue_ids(object_map, skip=_UNSAVED_IDS)
         return object_map
 
     def named(self, name: str) -> Path:

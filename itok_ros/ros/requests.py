@@ -107,6 +107,7 @@ def load(session: Session, request: srv.MapFile.Request, response: srv.MapFile.R
     def replace() -> None:
         for object_map in session.pipeline.maps():
             session.store.set_aside(object_map)
+            loaded.continue_ids(object_map)
         session.pipeline.map = loaded
 
     session.worker.call(replace)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +15,7 @@ from std_msgs.msg import Header
 
 import itok_ros.msg as msg
 from itok_ros.geometry.transforms import Pose, move
-from itok_ros.mapping.messages import MapWire
+from itok_ros.mapping.messages import SAME_FRAME, MapWire
 from itok_ros.ros import messages
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 _CDR_HEADER = 4
 _WIRE = MapWire(messages.generated)
 box, map_object, event = _WIRE.box, _WIRE.map_object, _WIRE.event
+_answer = lru_cache(256)(map_object)
+"""Converting ten answers takes as long as searching 10,000 objects, and planners ask again."""
 
 
 def serialised_object(source: MapObject) -> bytes:
@@ -101,8 +104,11 @@ def id_image(result: BatchResult, view: View) -> np.ndarray:
 
 
 def match(source: Match, frame_from_world: Pose) -> msg.Match:
+    known = source.object
     return msg.Match(
-        object=map_object(source.object, frame_from_world),
+        object=_answer(known)
+        if frame_from_world is SAME_FRAME
+        else map_object(known, frame_from_world),
         score=float(source.score),
         point=messages.point(move(frame_from_world, source.point)),
     )
