@@ -1,17 +1,22 @@
 """The four cases, as the node and `Pipeline.run` meet them."""
 
+import json
 from dataclasses import replace
 from itertools import count
 
+import cv2
 import numpy as np
 import pytest
 
 from benchmarks.support.tiled_room import unposed, view, wall, worst_error
+from itok_ros.cli.main import main
 from itok_ros.errors import ItokError
 from itok_ros.front_end import FrontEnd
 from itok_ros.geometry.transforms import rigid
+from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.pipeline import Pipeline
 from itok_ros.sample import write_sample
+from itok_ros.scene.storage import load_scene
 from itok_ros.sensors.frame import Capture
 from itok_ros.sensors.recording import open_recording
 from itok_ros.sensors.status import Case, State
@@ -39,6 +44,11 @@ def turn():
 @pytest.fixture
 def front():
     return FrontEnd(Settings(), lambda frame: np.full(frame.size[::-1], 2, np.float32), count(1))
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    return write_sample(tmp_path_factory.mktemp("sample"))
 
 
 @pytest.fixture(scope="module")
@@ -79,12 +89,12 @@ def test_a_turn_on_the_spot_has_no_parallax_until_the_camera_moves(front, turn):
     assert front.status.state is State.OK
 
 
-def test_video_is_tracked_only_as_the_picture_moves(front, turn):
-    frames = unposed([turn[0]] * 10 + [turn[1]] * 10)
+def test_video_is_tracked_only_as_the_picture_changes(front, turn):
+    frames = unposed([turn[0]] * 10 + [turn[1]] * 10 + [wall(seed) for seed in range(6)])
     loaded = []
     for one in captures(frames, seconds=1 / 30):
         front.offer(replace(one, load=lambda one=one: loaded.append(one.stamp_ns) or one.load()))
-    assert len(set(loaded)) == 2
+    assert len(set(loaded)) == 3
 
 
 def test_a_lost_camera_gives_unplaced_keyframes_and_is_found_again(front, turn):
@@ -105,9 +115,9 @@ def test_segments_have_maps_of_their_own_until_they_join(pipeline, turn):
     assert pipeline.map.world_frame == "tracked_1"
 
 
-def test_a_localisers_jump_is_told_with_the_next_batch(pipeline, tmp_path):
-    left, right = (capture.load() for capture in open_recording(write_sample(tmp_path)))
-    pipeline.map, jump = type(pipeline.map)(), rigid(np.eye(3), (1, 0, 0))
+def test_a_localisers_jump_is_told_with_the_next_batch(pipeline, sample):
+    left, right = (capture.load() for capture in open_recording(sample))
+    pipeline.map, jump = ObjectMap(), rigid(np.eye(3), (1, 0, 0))
     before = replace(left, stream="jump", world_from_odom=np.eye(4))
     pose = jump @ right.world_from_camera
     list(pipeline.run([Capture.of(before)]))
@@ -115,3 +125,37 @@ def test_a_localisers_jump_is_told_with_the_next_batch(pipeline, tmp_path):
     after = replace(right, stream="jump", world_from_camera=pose, world_from_odom=jump)
     events = [event for result in pipeline.run([Capture.of(after)]) for event in result.events]
     assert known and known <= {event.id for event in events if event.kind == "moved"}
+
+
+def test_a_view_without_parallax_gives_masks_but_stays_out_of_the_map(pipeline, sample):
+    pipeline.map, left = ObjectMap(), next(iter(open_recording(sample))).load()
+    (result,) = pipeline.run([Capture.of(replace(left, depth=None))])
+    assert result.status.state is State.NO_PARALLAX
+    assert not (result.placed or result.scene.metric or pipeline.map.objects())
+    assert {instance.id for instance in result.instances} == {0}
+    assert np.allclose(result.scene.views[0].frame.world_from_camera, np.eye(4))
+
+
+def depth_error(sample, out, metric):
+    """The median relative error, and the share of pixels that have a depth."""
+    true, found = (cv2.imread(str(root / "depth/000000.png"), -1) for root in (sample, out))
+    ratios = found[(found > 0) & (true > 0)] / true[(found > 0) & (true > 0)]
+    return np.median(np.abs(ratios / (1 if metric else np.median(ratios)) - 1)), np.mean(found > 0)
+
+
+def test_map_finds_metric_depth_from_poses(sample, tmp_path):
+    options = ["--no-depth", "--save-depth", "--keyframe-distance", "0.15"]
+    assert main(["map", str(sample), "--out", str(tmp_path), *options]) == 0
+    error, cover = depth_error(sample, tmp_path, metric=True)
+    assert error < 0.05 and cover > 0.7
+    assert json.loads((tmp_path / "objects.json").read_text())["metric"]
+
+
+def test_tokenize_joins_plain_pictures_up_to_scale(sample, tmp_path):
+    options = ["--no-depth", "--no-poses", "--save-depth"]
+    assert main(["tokenize", str(sample), "--out", str(tmp_path), *options]) == 0
+    scene = load_scene(tmp_path / "000000.scene")
+    step = scene.views[1].frame.world_from_camera[:3, 3]
+    assert not scene.metric
+    assert step[0] > 0.98 * np.linalg.norm(step)
+    assert depth_error(sample, tmp_path, metric=False)[0] < 0.08

@@ -30,11 +30,13 @@ class LiveTracking:
 
     def place(self, capture: Capture, force: bool = False) -> Capture | None:
         """The capture with the tracker's pose, which is None while lost; None if it is skipped."""
-        pace = self._pacer.judge(capture, self.status.state is not State.OK, force)
+        pace = self._pacer.judge(
+            capture, self.status.state is not State.OK, force or not self._last
+        )
         if pace is Pace.SKIP:
             return None
         load = capture.load
-        if pace is Pace.TRACK or self._last is None:
+        if pace is Pace.TRACK or not self._last:
             self._last, frame = None, capture.load()
             self._last, load = self._tracker.track(frame), lambda: frame
             self._report(self._last)

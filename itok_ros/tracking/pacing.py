@@ -12,6 +12,8 @@ STILL = 0.002
 """A shift of the picture, as a share of its width."""
 SHORTEST_INTERVAL_NS, LONGEST_INTERVAL_NS = 60_000_000, 1_000_000_000
 LEAST_CORNERS = 10
+NOISE = 2
+"""Grey levels."""
 
 
 class Pace(Enum):
@@ -38,7 +40,7 @@ class Pacer:
         self._looked_ns, grey = capture.stamp_ns, capture.preview()
         size = WIDTH, max(1, WIDTH * grey.shape[0] // grey.shape[1])
         picture = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-        shift = self._shift(picture)
+        shift = 0.0 if lost and self._looks_the_same(picture) else self._shift(picture)
         if shift < STILL and not lost:
             return Pace.STILL
         if shift < self._stride and abs(capture.stamp_ns - self._tracked_ns) < LONGEST_INTERVAL_NS:
@@ -46,6 +48,13 @@ class Pacer:
         self._picture, self._tracked_ns = picture, capture.stamp_ns
         self._corners = cv2.goodFeaturesToTrack(picture, 60, 0.01, 8)
         return Pace.TRACK
+
+    def _looks_the_same(self, picture: np.ndarray) -> bool:
+        """A blank view has no corners to follow."""
+        before = self._picture
+        if before is None or before.shape != picture.shape:
+            return False
+        return bool(cv2.absdiff(before, picture).mean() < NOISE)
 
     def _shift(self, picture: np.ndarray) -> float:
         """That of most corners, so a gripper that rides along does not hold the picture still."""

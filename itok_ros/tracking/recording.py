@@ -1,6 +1,7 @@
 """Tracking for recorded input, which can be read to its end before anything is mapped."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -63,17 +64,26 @@ class TrackedRecording:
         trajectory = Trajectory(self._guess)
         pacer = Pacer(trajectory.tracker.stride)
 
-        def step(numbered: tuple[int, Capture]) -> None:
-            place, capture = numbered
-            self._progress()
-            lost = trajectory.last is None or trajectory.last.condition is not State.OK
-            if (pace := pacer.judge(capture, lost)) is Pace.TRACK:
-                trajectory.last = None  # If this frame is unreadable, the next is not where it was.
+        skipped: list[tuple[int, Capture]] = []
+
+        def step(numbered: tuple[int, Capture], force: bool = False) -> None:
+            (place, capture), last = numbered, trajectory.last
+            lost = not last or last.condition is not State.OK
+            pace = pacer.judge(capture, lost, force or not last)
+            skipped[:] = [numbered] if pace is Pace.SKIP else []
+            if pace is Pace.TRACK:
+                trajectory.last = None  # Nothing may stay where an unreadable frame was.
                 trajectory.track(place, refocused(capture.load(), self._focus))
             elif pace is Pace.STILL:
                 trajectory.stay(place)
 
-        self._read = len(list(skipping_faults(step, enumerate(self._captures))))
+        self._read = 0
+        for _ in skipping_faults(step, enumerate(self._captures)):
+            self._read += 1
+            self._progress()
+        with suppress(ItokError):  # The path ends where the camera did, if that frame can be read.
+            for numbered in skipped[:]:
+                step(numbered, force=True)
         trajectory.settle()
         return trajectory
 
@@ -106,7 +116,12 @@ class TrackedRecording:
                 "{:.3f} times the stated value.".format(*self._focus)
             )
         if self._guess:
-            text += " There is no depth either, so the result is not metric: its scale is a guess."
+            camera = next(iter(self)).load().camera
+            assert camera
+            text += (
+                " There is no depth either, so the result is not metric: its scale is a guess."
+                f" The focal length is taken as {camera.fx:.0f} pixels."
+            )
         if self._guess and self.count == 1:
             text += (
                 " No two frames can be linked, so only the first is mapped, and its shapes are a "

@@ -20,6 +20,8 @@ from itok_ros.tracking.mono.views import Link, Station
 PIXEL_NOISE = 0.7
 SHAPE_NOISE, SCALE_NOISE = 0.25, 0.3
 """Of the logarithm of a guessed depth: within its view, and of the view as a whole."""
+FLAT_NOISE = 0.7
+"""Of the logarithm of a depth within a view that has no guess."""
 _UNKNOWNS = 7
 """Of a station: a turn, a shift and the scale of its guess."""
 
@@ -58,7 +60,8 @@ def adjust(
             _add_guess(system, station, used, hosts.places(station, used), columns.get(station))
         system.lean(size - 1, np.log(lens.zoom), zoom_noise or 1e-6, pull=bool(zoom_noise))
         for station, column in columns.items():
-            system.lean(column + 6, station.log_scale, SCALE_NOISE)
+            if station.is_guessed:
+                system.lean(column + 6, station.log_scale, SCALE_NOISE)
         step, depth_step = system.solve(damping=10.0 * reach)
         for station, column in columns.items():
             turn, shift = step[column : column + 3], step[column + 3 : column + 6]
@@ -69,10 +72,6 @@ def adjust(
             station.log_depths[used] += depth_step[hosts.places(station, used)].clip(-0.5, 0.5)
         if zoom_noise:
             lens.zoom *= float(np.exp(step[-1].clip(-0.1, 0.1)))
-    for station, used in hosts.used.items():
-        unused = np.setdiff1d(np.arange(len(station.log_depths)), used)
-        if station in columns:
-            station.log_depths[unused] += station.log_scale - station.shortfall()[unused]
 
 
 class _Depths:
@@ -170,8 +169,9 @@ def _add_link(
 def _add_guess(
     system: _System, station: Station, used: np.ndarray, depths: np.ndarray, column: int | None
 ) -> None:
-    errors = (station.shortfall()[used, None] - station.log_scale) / SHAPE_NOISE
+    noise = SHAPE_NOISE if station.is_guessed else FLAT_NOISE
+    errors = (station.shortfall()[used, None] - station.log_scale) / noise
     # Features lie on outlines, where a guess is often that of the other side.
     weights = (1 + errors**2) ** -0.5
-    slopes, places = weights / SHAPE_NOISE, np.array([] if column is None else [column + 6], int)
+    slopes, places = weights / noise, np.array([] if column is None else [column + 6], int)
     system.add(weights * errors, -slopes[..., None][..., : len(places)], places, slopes, depths)
