@@ -35,54 +35,52 @@ class Neighbours:
     """As the frame's own camera would have taken them."""
     others_from_camera: Poses
     lens: Lens
-    support: float = 0.0
+    support: float
     """How many sightings of corners bear the poses out, each counted by its worth."""
-    doubt: float = 0.0
+    doubt: float
     """The relative error of depth that poses as poor as these are likely to leave."""
 
 
 def fitted_neighbours(
     frame: Frame, others: Sequence[Frame], lens: Lens, distance: float | None = None
 ) -> Neighbours | None:
-    """None if the pictures show no parallax or do not bear out the poses.
+    """None if the pictures show no parallax, or do not bear out the poses.
 
-    A measured `distance` to the scene settles the scale, so that such poses can do little harm.
+    `distance` is that of the scene, if it has been measured.
     """
     frame = replace(frame, depth=None).fitted(SIDE)
     if not (span := baseline(_other_from_frame(other, frame) for other in others)):
         return None
-    tried = []
+    found = []
     for guess in [distance] if distance else span * np.array(USUAL_DISTANCES):
-        if chosen := _chosen(frame, others, guess):
-            colors, poses = zip(*(_retaken(other, frame) for other in chosen), strict=True)
-            stated = Neighbours(list(colors), np.array(poses), lens)
-            tried.append(_corrected(frame, stated, guess) or stated)
-            if tried[-1].support > AMPLE_SUPPORT:
+        chosen = _chosen(frame, others, guess)
+        if chosen and (neighbours := _fitted(frame, chosen, lens, guess)):
+            found.append(neighbours)
+            if neighbours.support > AMPLE_SUPPORT:
                 break
-    usable = [one for one in tried if one.support or distance]
-    return max(usable, key=lambda one: one.support, default=None)
+    return max(found, key=lambda one: one.support, default=None)
 
 
-def _corrected(frame: Frame, stated: Neighbours, distance: float) -> Neighbours | None:
+def _fitted(frame: Frame, others: list[Frame], lens: Lens, distance: float) -> Neighbours | None:
     assert frame.camera is not None
-    poses, unit = stated.others_from_camera.copy(), baseline(stated.others_from_camera)
-    poses[:, :3, 3] /= unit
-    if not (tracks := follow(frame.color, stated.colors, frame.camera, poses, distance / unit)):
+    colors, poses = zip(*(_retaken(other, frame) for other in others), strict=True)
+    stated, unit = np.array(poses), baseline(poses)
+    stated[:, :3, 3] /= unit
+    if not (tracks := follow(frame.color, colors, frame.camera, stated, distance / unit)):
         return None
-    aligned = align(tracks, poses, stated.lens)
-    corrected, agreeing = aligned.others_from_camera, aligned.agreeing
-    kept = agreeing.sum(axis=1) >= LEAST_AGREEING * tracks.found.sum(axis=1)
-    steps = corrected[kept, :3, 3]
-    parallax = agreeing[kept] * np.linalg.norm(steps, axis=1)[:, None] * aligned.inverse_depths
+    aligned = align(tracks, stated, lens)
+    kept = aligned.agreeing.sum(axis=1) >= LEAST_AGREEING * tracks.found.sum(axis=1)
+    corrected, agreeing = aligned.others_from_camera[kept], aligned.agreeing[kept]
+    steps = np.linalg.norm(corrected[:, :3, 3], axis=1, keepdims=True)
+    parallax = agreeing * steps * aligned.inverse_depths
     telling = (parallax > LEAST_PARALLAX).any(axis=0).sum()
-    if telling < max(LEAST_CORNERS, agreeing.any(axis=0).sum() / 4):
+    if telling < max(LEAST_CORNERS, aligned.agreeing.any(axis=0).sum() / 4):
         return None
-    support = float(np.interp(parallax, *WORTH_OF_PARALLAX).sum())
-    turns = Rotation.from_matrix(corrected[kept, :3, :3] @ poses[kept, :3, :3].transpose(0, 2, 1))
-    doubt = LEFT_UNCORRECTED * float(turns.magnitude().mean() / np.median(parallax[agreeing[kept]]))
+    support = np.interp(parallax, *WORTH_OF_PARALLAX).sum()
+    turns = Rotation.from_matrix(corrected[:, :3, :3] @ stated[kept, :3, :3].transpose(0, 2, 1))
+    doubt = LEFT_UNCORRECTED * turns.magnitude().mean() / parallax[agreeing].mean()
     corrected[:, :3, 3] *= unit
-    colors = list(compress(stated.colors, kept))
-    return Neighbours(colors, corrected[kept], aligned.lens, support, doubt)
+    return Neighbours(list(compress(colors, kept)), corrected, aligned.lens, support, doubt)
 
 
 def _chosen(frame: Frame, others: Sequence[Frame], distance: float) -> list[Frame]:
