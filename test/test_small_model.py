@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -81,6 +82,12 @@ def test_a_blank_frame_gives_a_finite_scene(tokenizer, frames, metres):
     blank = replace(frames[0], color=0 * frames[0].color, depth=0 * frames[0].depth + metres)
     scene = tokenizer.tokenize([tokenizer.encode(blank)])
     assert all(t.isfinite().all() for t in (scene.assignment, *vars(scene.gaussians).values()))
+
+
+def test_absurd_depth_is_refused_by_name(tokenizer, frames):
+    absurd = replace(frames[0], depth=frames[0].depth * np.float32(1e30))
+    with pytest.raises(ItokError, match="000000 is far out of range"):
+        tokenizer.tokenize([tokenizer.encode(absurd)])
 
 
 def test_damaged_or_absent_weights_are_refused_by_name(tmp_path):

@@ -18,7 +18,7 @@ from itok_ros.settings import Vector
 
 MAX_TEXT_LENGTH = 500
 MAX_RESULTS = 1000
-LEAST_LOG_ODDS = -3.0
+LEAST_LOG_ODDS = -4.0
 LEAST_IMAGE_COSINE = 0.75
 
 
@@ -105,8 +105,8 @@ def _ranked(
     if query.image is None:
         # Whether it is there at all is judged sharply. The order is judged softly, so that a
         # description is not lost to whichever plain noun fits its object even better.
-        fits = _log_odds(embeddings, wanted, SHARPNESS) + 1.5 * support > LEAST_LOG_ODDS
-        scores = expit(_log_odds(embeddings, wanted, 0.4 * SHARPNESS) + 0.6 * support + 3)
+        sharply, softly = _log_odds(embeddings, wanted, SHARPNESS * np.array([1, 0.4], np.float32))
+        fits, scores = sharply + 1.5 * support > LEAST_LOG_ODDS, expit(softly + 0.6 * support + 3)
     else:
         fits, scores = cosines[rows] > LEAST_IMAGE_COSINE, cosines[rows] * np.exp(0.03 * support)
     about_structure = (word_embeddings() @ wanted).argmax() < len(STRUCTURE)
@@ -117,14 +117,14 @@ def _ranked(
     ]
 
 
-def _log_odds(embeddings: np.ndarray, text: Embedding, sharpness: float) -> np.ndarray:
+def _log_odds(embeddings: np.ndarray, text: Embedding, sharpnesses: np.ndarray) -> np.ndarray:
     """Of the text against the vocabulary, without the words that come nearest to the text."""
     words = word_embeddings()
     kinship = words @ text
     synonymous = min(0.95, kinship.max() - 0.02)
     rivals = np.interp(kinship, (synonymous - 0.05, synonymous), (1, 0))
     lead = embeddings @ words.T - (embeddings @ text)[:, None]
-    return -np.log(np.exp(sharpness * lead) @ rivals)
+    return -np.log(np.exp(sharpnesses[:, None, None] * lead) @ rivals)
 
 
 def _best_point(known: MapObject, wanted: Embedding) -> Points:

@@ -1,6 +1,7 @@
 """What either tokenizer makes of one batch of frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from jaxtyping import Float, Int
 from torch import Tensor
@@ -45,7 +46,7 @@ class TokenScene:
     def group_count(self) -> int:
         return self.assignment.shape[1] - 1
 
-    @property
+    @cached_property
     def labels(self) -> Int[Tensor, "anchor"]:
         """Each anchor's group, or `group_count` for void."""
-        return self.assignment.argmax(dim=1)
+        return self.assignment.max(dim=1).indices

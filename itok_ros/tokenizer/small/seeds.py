@@ -39,7 +39,8 @@ def find_seeds(proposals: Proposals, weights: Weights, links: Links) -> Seeds:
     masks = own.new_zeros(*weights.shape, seed_of.numel())
     masks.scatter_add_(2, seed_of[:, None].expand_as(own), own).clamp_(max=1)
     if not masks.is_cuda:  # padding costs a CPU more than looking at the values does
-        masks = masks[..., masks.sum(dim=(0, 1)) > 0]
+        real = masks.sum(dim=(0, 1)) > 0
+        masks = masks[..., real] if real.any() else masks[..., :1]
     carried, witnesses = (links @ masks).sum(dim=1), links.sum(dim=(1, 3)).flatten()
     return Seeds(masks.flatten(0, 1), carried.flatten(0, 1) / (witnesses[:, None] + 0.1), witnesses)
 

@@ -62,6 +62,9 @@ class SmallTokenizer:
         gaussians = Gaussians.concatenate([encoded.gaussians for encoded in batch])
         anchors = torch.cat([encoded.anchors for encoded in batch])
         (assignment, used, ids), anchors, gaussians = download((grouped, anchors, gaussians))
+        if not np.isfinite(assignment.numpy().sum() + anchors.numpy().sum()):
+            names = ", ".join(encoded.frame.name for encoded in batch)
+            raise ItokError(f"the depth, calibration or pose of {names} is far out of range")
         views = tuple(map(_view, batch, ids))
         return TokenScene(anchors, assignment[:, used], gaussians, views)
 
