@@ -5,6 +5,9 @@ import argparse
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--paper", action="store_true", help="the non-commercial paper model too")
+    parser.add_argument(
+        "--training", action="store_true", help="SAM for `itok label` and VGG for LPIPS too"
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -13,6 +16,12 @@ def run(arguments: argparse.Namespace) -> None:
 
     print(f"{backbone.REPOSITORY}: {backbone.download()}")
     print(f"{model.NAME}: {model.download()}")
+    if arguments.training:
+        from itok_ros.training import perceptual
+        from itok_ros.training.labelling import sam
+
+        print(f"{sam.REPOSITORY}: {sam.download()}")
+        print(f"{perceptual.REPOSITORY}: {perceptual.download()}")
     if arguments.paper:
         from itok_ros.tokenizer.paper import checkpoint
 

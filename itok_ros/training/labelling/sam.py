@@ -1,6 +1,7 @@
 """SAM 2.1, prompted on a grid."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,12 +20,15 @@ LEAST_SHARE = 0.0005
 Mask = Bool[np.ndarray, "height width"]
 
 
+def download() -> Path:
+    return model_folder(REPOSITORY, FILES, REVISION)
+
+
 class Segmenter:
     def __init__(self, device: torch.device) -> None:
         from transformers import pipeline
 
-        folder = str(model_folder(REPOSITORY, FILES, REVISION))
-        self._pipeline = pipeline("mask-generation", folder, device=device)
+        self._pipeline = pipeline("mask-generation", str(download()), device=device)
 
     def masks(self, color: Color, grid: int) -> list[Mask]:
         """From `grid` by `grid` points. Wholes, their parts and groups of them all occur."""
