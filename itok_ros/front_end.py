@@ -111,7 +111,7 @@ class FrontEnd:
             self._trouble = self._source.but(State.BLANK, "the picture is black or all one shade")
         if self._source.state is not State.OK:
             return self.flush() + ([replace(keyframe, novelty=0)] if keyframe else [])
-        if self._guess and (self._settings.fill_depth or not self._given.has_depth):
+        if self._guess and not self._given.has_depth:
             return self._noted(self._gate.offer(capture, keyframe))
         return self._noted([keyframe] if keyframe else [])
 

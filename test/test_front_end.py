@@ -7,9 +7,11 @@ from itertools import count
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from benchmarks.support.tiled_room import unposed, view, wall, worst_error
 from itok_ros.cli.main import main
+from itok_ros.depth.completion import DepthCompletion
 from itok_ros.errors import ItokError
 from itok_ros.front_end import FrontEnd
 from itok_ros.geometry.transforms import rigid
@@ -21,6 +23,7 @@ from itok_ros.sensors.frame import Capture
 from itok_ros.sensors.recording import open_recording
 from itok_ros.sensors.status import Case, State
 from itok_ros.settings import Settings
+from itok_ros.tokenizer.load import model_root
 
 
 def captures(frames, seconds=0.2):
@@ -159,3 +162,13 @@ def test_tokenize_joins_plain_pictures_up_to_scale(sample, tmp_path):
     assert not scene.metric
     assert step[0] > 0.98 * np.linalg.norm(step)
     assert depth_error(sample, tmp_path, metric=False)[0] < 0.08
+
+
+def test_holes_are_filled_on_request_and_measurements_are_kept(sample):
+    left = next(iter(open_recording(sample))).load()
+    holed, hole = left.depth.copy(), np.s_[440:490, 200:400]
+    holed[hole] = 0
+    completion = DepthCompletion(model_root("small"), torch.device("cpu"), fill_holes=True)
+    depth = completion.complete(replace(left, depth=holed), []).depth
+    assert (depth == holed)[holed > 0].all()
+    assert np.median(np.abs(depth - left.depth)[hole]) < 0.1

@@ -30,7 +30,7 @@ class DepthCompletion:
         """Measured depth is kept. A frame that has only a guess is not OK in its status."""
         if frame.depth is not None:
             fill = self._fill_holes and not frame.depth.all()
-            return replace(frame, depth=self._estimator.estimate(frame, others)) if fill else frame
+            return replace(frame, depth=self._estimator.estimate(frame, [])) if fill else frame
         if others or frame.landmarks is not None:
             depth = self._estimator.estimate(replace(frame, depth=_sparse(frame)), others)
             if (depth > 0).mean() >= LEAST_COVER:

@@ -37,7 +37,7 @@ class ParallaxGate:
         """Takes every posed capture, with its keyframe if it became one."""
         if keyframe or self._has_moved(capture):
             frame = keyframe.frame if keyframe else capture.load()
-            self._remember(replace(frame, depth=None).fitted(OTHERS_SIDE))
+            self._remember(frame.fitted(OTHERS_SIDE))
         if keyframe:
             self._waiting.append(keyframe)
         ready = []
@@ -72,7 +72,7 @@ class ParallaxGate:
     def _release(self) -> Keyframe:
         keyframe = self._waiting.popleft()
         frame, others = keyframe.frame, helpful(keyframe.frame, self._recent, self.settings)
-        if others or frame.depth is not None or frame.landmarks is not None:
+        if others or frame.landmarks is not None:
             return replace(keyframe, others=tuple(others))
         return Keyframe(without_parallax(frame), novelty=0)
 

@@ -22,7 +22,7 @@ class LiveTracking:
         self, tracker: SegmentTracker, status: Status, up: Vector, numbers: Iterator[int]
     ) -> None:
         self.status = status
-        self._tracker, self._pacer = tracker, Pacer(tracker.stride)
+        self._tracker, self._pacer = tracker, Pacer(tracker)
         self._names = defaultdict[int, str](lambda: f"tracked_{next(numbers)}")
         self._level = rigid(level_axes(up), np.zeros(3))
         self._last: Tracked | None = None

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from itok_ros.sensors.frame import Capture
+from itok_ros.tracking.segments import SegmentTracker
 
 WIDTH = 160
 STILL = 0.002
@@ -24,8 +25,8 @@ class Pace(Enum):
 
 
 class Pacer:
-    def __init__(self, stride: float) -> None:
-        self._stride = stride
+    def __init__(self, tracker: SegmentTracker) -> None:
+        self._tracker = tracker
         self._picture: np.ndarray | None = None
         self._corners: np.ndarray | None = None
         self._looked_ns = self._tracked_ns = 0
@@ -43,7 +44,10 @@ class Pacer:
         shift = 0.0 if lost and self._looks_the_same(picture) else self._shift(picture)
         if shift < STILL and not lost:
             return Pace.STILL
-        if shift < self._stride and abs(capture.stamp_ns - self._tracked_ns) < LONGEST_INTERVAL_NS:
+        if (
+            shift < self._tracker.stride
+            and abs(capture.stamp_ns - self._tracked_ns) < LONGEST_INTERVAL_NS
+        ):
             return Pace.SKIP
         self._picture, self._tracked_ns = picture, capture.stamp_ns
         self._corners = cv2.goodFeaturesToTrack(picture, 60, 0.01, 8)

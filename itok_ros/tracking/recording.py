@@ -62,7 +62,7 @@ class TrackedRecording:
 
     def _track(self) -> Trajectory:
         trajectory = Trajectory(self._guess)
-        pacer = Pacer(trajectory.tracker.stride)
+        pacer = Pacer(trajectory.tracker)
 
         skipped: list[tuple[int, Capture]] = []
 

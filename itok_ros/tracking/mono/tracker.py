@@ -21,14 +21,13 @@ SEARCHED_PAIRS = 4_500_000
 """Of features, in a search of all stations."""
 WEAK_LINK = 120
 """With fewer matches than this, more effort goes into a frame."""
+LONG_STRIDE = 0.1
 UNGUESSED_RUN = 4
 LEAST_SHIFT = 0.03
 """Radians by which the features must move for a frame to be stored."""
 
 
 class MonoTracker(SegmentTracker):
-    stride = 0.1
-
     def __init__(self, guess: Guess, most_stations: int = MOST_STATIONS) -> None:
         super().__init__()
         self._guess, self._graph = guess, Graph(most_stations)
@@ -41,6 +40,7 @@ class MonoTracker(SegmentTracker):
         station, verb, join = Station.of(number, seen), "tracking", None
         fix = self._locate(station, seen)
         self.counts["frames"] += 1
+        self.stride = LONG_STRIDE if fix and len(fix.link) >= WEAK_LINK else SegmentTracker.stride
         if fix:
             if fix.link.old not in self._near():
                 verb = "found again in"
@@ -116,8 +116,9 @@ class MonoTracker(SegmentTracker):
         near, weak, join = self._near(), len(link) < WEAK_LINK, None
         rest = [one for one in self._graph.stations if one not in near]
         ours = [one for one in rest if one.segment == station.segment]
-        fixes = [relate(station, old, self._zoom, weak) for old in near[1:]]
-        fixes += self._search(station, ours, 2 if weak else 1, weak)
+        fixes = [relate(station, old, self._zoom, weak) for old in near[1 : None if weak else 2]]
+        if station.is_guessed:
+            fixes += self._search(station, ours, 2 if weak else 1, weak)
         self._graph.add(station, [link, *(fix.link for fix in fixes if fix)])
         theirs = [one for one in self._graph.stations if one.segment != station.segment]
         if meeting := next(self._search(station, theirs, SEARCHED), None):
