@@ -132,6 +132,12 @@ def test_neighbours_may_be_rolled_and_of_other_sizes(estimator):
     assert error < 0.05 and cover > 0.8
 
 
+def test_driving_straight_ahead_gives_depth(estimator):
+    frame, *others = (room_view((0, 0, z)) for z in (0, -0.3, 0.3))
+    error, cover = error_and_cover(estimator.estimate(colour_only(frame), others), frame.depth)
+    assert error < 0.06 and cover > 0.8
+
+
 def test_a_wrong_focal_length_is_found_and_forgotten_with_its_calibration(estimator):
     stated = replace(CAMERA, fx=258, fy=258)
     views = [room_view((x, y, 0), (40 * y, -50 * x, 0)) for x, y in [(0, 0), (0.2, 0), (-0.2, 0.2)]]
@@ -177,9 +183,10 @@ def test_a_guess_is_dense_and_orders_the_scene(estimator, motorcycle):
 
 
 @pytest.mark.parametrize("size", [(2000, 12), (9, 700)])
-def test_a_guess_takes_any_shape(estimator, size):
-    depth = estimator.guess(room_view((0, 0, 0)).resized(*size))
-    assert depth.shape == size[::-1] and np.isfinite(depth).all()
+def test_any_shape_is_taken(estimator, size):
+    frame, other = (colour_only(room_view((x, 0, 0))).resized(*size) for x in (0, 0.2))
+    for depth in (estimator.guess(frame), estimator.estimate(frame, [other])):
+        assert depth.shape == size[::-1] and np.isfinite(depth).all()
 
 
 def test_what_is_missing_is_named(estimator):
