@@ -30,6 +30,7 @@ def _joined(families: Sequence[Sequence[MapObject]]) -> list[MapObject]:
     apart = Surfaces.of([part.surface for part in parts])
     spacing = np.maximum.reduceat(apart.spacing, starts)
     surfaces = replace(apart, owner=family[apart.owner], spacing=spacing).thinned()
+    surfaces = surfaces.without_strays()
     # What a small part looks like says little about the whole.
     areas = apart.counts * apart.spacing**2
     shares = np.sqrt(np.minimum(1, 2 * areas / np.maximum.reduceat(areas, starts)[family]))

@@ -183,9 +183,9 @@ class ObjectMap:
 
     def _merge_doubles(self, ids: Iterable[int]) -> None:
         ledger = self._ledger
-        while changed := [ledger.index.objects[id] for id in ids if id in ledger.index.objects]:
+        if changed := [ledger.index.objects[id] for id in ids if id in ledger.index.objects]:
             lows, highs = np.array([known.bounds for known in changed]).swapaxes(0, 1)
-            ids = ledger.unite(doubles(changed, ledger.index.touching(lows - SLACK, highs + SLACK)))
+            ledger.unite(doubles(changed, ledger.index.touching(lows - SLACK, highs + SLACK)))
 
     def _retire_passers_by(self, departed: Iterable[int], inspector: Inspector) -> None:
         """`departed` were seen by an early view of the batch, and looked through by a later one."""

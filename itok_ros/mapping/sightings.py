@@ -20,9 +20,8 @@ from itok_ros.sensors.frame import resize_nearest
 from itok_ros.settings import Settings, Vector
 
 SAMPLING_SIDE = 320
-LEAST_PIXELS = 24
-LEAST_QUALITY, LEAST_CUT_QUALITY = 0.8, 2.5
-"""Roughly the root of the number of language patches that a thing must fill to be worth a name."""
+LEAST_IN_A_VIEW, LEAST_IF_WHOLE, LEAST_IF_CUT = 24, 60, 150
+"""Sampled pixels with depth that a group needs: in a view that is to count, and in its batch."""
 THUMBNAIL_SIDE = 80
 
 
@@ -60,13 +59,14 @@ def find_sightings(
 def _well_seen(views: Sequence[View], looks: np.ndarray, max_range: float) -> _Groups | None:
     count, ids = looks.shape[1], [sure_ids(view, max_range) for view in views]
     pixels = np.array([id_counts(own, count) for own in ids])
-    qualities = np.sqrt(np.einsum("vgd,vgd->vg", looks, looks)) * (pixels >= 24)
-    cut = np.array([_cut_off(view, count, max_range) for view in views])
-    always_cut = (cut | (qualities == 0)).all(axis=0)
-    wanted = qualities.max(axis=0) >= np.where(always_cut, 2.5, 0.8)
+    qualities = np.sqrt(np.einsum("vgd,vgd->vg", looks, looks))
+    seen = (pixels >= LEAST_IN_A_VIEW) & (qualities > 0)
+    pixels, qualities = pixels * seen, qualities * seen
+    whole = (seen & ~np.array([_cut_off(view, count, max_range) for view in views])).any(axis=0)
+    wanted = pixels.sum(axis=0) >= np.where(whole, LEAST_IF_WHOLE, LEAST_IF_CUT)
     if not wanted.any():
         return None
-    surfaces = lifted(views, ids, pixels * (qualities > 0), wanted).without_strays()
+    surfaces = lifted(views, ids, pixels, wanted).without_strays()
     return _Groups(np.flatnonzero(wanted), surfaces, looks[:, wanted], qualities[:, wanted])
 
 

@@ -125,7 +125,7 @@ class Surfaces:
         ends = np.append(0, linked.sum(axis=1).cumsum())
         graph = csr_array((np.ones(ends[-1]), found.T[linked], ends), shape=(len(voxels),) * 2)
         island = connected_components(graph, directed=False)[1][voxel]
-        sizes = np.bincount(island)[island]
+        sizes = np.bincount(island, self.votes)[island]
         return self.where(sizes >= 0.25 * self.spread(np.maximum.reduceat(sizes, self.edges[:-1])))
 
 
