@@ -110,6 +110,13 @@ def test_a_neighbour_with_a_false_pose_is_left_out():
     assert sorted(neighbours.others_from_camera[:, 0, 3]) == pytest.approx([-0.2, 0.2], abs=0.02)
 
 
+def test_far_views_that_share_no_corner_do_not_set_the_scale():
+    frame, near = room_view((0, 0, 0)), room_view((0.15, 0, 0))
+    far = replace(frame, color=0 * frame.color, world_from_camera=rigid(np.eye(3), (-1.5, 0, 0)))
+    neighbours = fitted_neighbours(frame, [near, far], Lens())
+    assert neighbours.others_from_camera[:, 0, 3] == pytest.approx([-0.15], abs=0.005)
+
+
 def test_real_views_give_depth_in_the_scale_of_their_poses(estimator, motorcycle):
     left, right = motorcycle
     depth = estimator.estimate(colour_only(left), [colour_only(right)])

@@ -15,7 +15,7 @@ NOISE = 0.002
 """Of a corner's direction, in radians."""
 TURN_ERROR = np.radians(0.3)
 SHIFT_ERROR = 0.03
-"""In baselines."""
+"""Over one baseline. Its square grows with the step, as in a random walk."""
 TOLERANCES = (np.inf, *NOISE * np.geomspace(30, 1.5, 11))
 """In each round, the misfit at which a corner begins to count as false."""
 
@@ -38,8 +38,9 @@ class Alignment:
 
 def align(tracks: Tracks, others_from_camera: Poses, lens: Lens) -> Alignment:
     """A bundle adjustment that the given poses hold in place, and in scale. Lengths: baselines."""
-    per_pose = np.repeat([TURN_ERROR**-2, SHIFT_ERROR**-2], 3)
-    stiffness = np.append(np.tile(per_pose, len(others_from_camera)), lens.precision)
+    steps = np.linalg.norm(others_from_camera[:, :3, 3], axis=1)
+    variances = np.c_[np.full(len(steps), TURN_ERROR**2), SHIFT_ERROR**2 * steps]
+    stiffness = np.append(np.repeat(1 / variances, 3), lens.precision)
     change, inverse = np.zeros(len(stiffness)), np.zeros(len(tracks.here))
     for number, tolerance in enumerate(TOLERANCES):
         poses = _changed(others_from_camera, change)

@@ -69,7 +69,8 @@ def _fitted(frame: Frame, others: list[Frame], lens: Lens, distance: float) -> N
     if not (tracks := follow(frame.color, colors, frame.camera, stated, distance / unit)):
         return None
     aligned = align(tracks, stated, lens)
-    kept = aligned.agreeing.sum(axis=1) >= LEAST_AGREEING * tracks.found.sum(axis=1)
+    needed = np.maximum(LEAST_AGREEING * tracks.found.sum(axis=1), LEAST_CORNERS / 2)
+    kept = aligned.agreeing.sum(axis=1) >= needed
     corrected, agreeing = aligned.others_from_camera[kept], aligned.agreeing[kept]
     steps = np.linalg.norm(corrected[:, :3, 3], axis=1, keepdims=True)
     parallax = agreeing * steps * aligned.inverse_depths
