@@ -3,7 +3,6 @@
 After a change to either word list, `python -m itok_ros.language.vocabulary` embeds them again.
 """
 
-import json
 from functools import cache
 from pathlib import Path
 
@@ -16,8 +15,6 @@ _EMBEDDINGS = _FOLDER / "vocabulary.safetensors"
 
 STRUCTURE = (_FOLDER / "structure.txt").read_text().splitlines()
 WORDS = STRUCTURE + (_FOLDER / "nouns.txt").read_text().splitlines()
-FOOTPRINTS: dict[str, list[float]] = json.loads((_FOLDER / "footprints.json").read_bytes())
-"""For things of many parts: about the largest length and width that one covers, in metres."""
 SHARPNESS = 100.0
 
 
