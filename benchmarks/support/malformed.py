@@ -27,7 +27,7 @@ from benchmarks.support.messages import (
 )
 from itok_ros.errors import ItokError
 from itok_ros.sensors.assembler import CameraAssembler, CameraOptions
-from itok_ros.sensors.frame import Capture
+from itok_ros.sensors.frame import Capture, Frame
 from itok_ros.sensors.messages import Message
 from itok_ros.sensors.recording import open_recording
 from itok_ros.sensors.transform_buffer import TransformBuffer
@@ -47,39 +47,34 @@ class Cases:
     def __init__(self, scratch: Path) -> None:
         self._frames, self._work = room.walk(3, _CAMERA), scratch / "damaged"
         self._samples = dict(_write_samples(scratch, self._frames))
-        self.kinds = ["message", *self._samples]
+        self._colors = _color_messages(self._frames[0])
+        self.kinds = [*self._colors, *self._samples]
 
     def kind_of(self, seed: int) -> str:
-        return random.Random(seed).choice(list(self._samples)) if seed % 2 else "message"
+        """Files take turns with sets of messages, which are named for their colour image."""
+        return random.Random(seed).choice(list(self._samples if seed % 2 else self._colors))
 
     def undamaged(self, kind: str) -> list[Capture]:
-        if kind == "message":
-            return [Capture.of(self._frames[0])]
+        if kind in self._colors:
+            return self._assembled(kind, random.Random(0), damages=0)
         return list(open_recording(_input_in(self._samples[kind][0])))
 
     def decoded(self, seed: int) -> Iterator[Capture]:
         """Sound frames, until the input ends or is refused. Any other exception is a fault."""
         chance, kind = random.Random(f"damage {seed}"), self.kind_of(seed)
         try:
-            damaged = self._damaged_file(kind, chance) if seed % 2 else None
-            yield from map(
-                _checked, open_recording(damaged) if damaged else self._assembled(chance)
-            )
+            if kind in self._colors:
+                yield from map(_checked, self._assembled(kind, chance, chance.choice((1, 1, 2, 3))))
+            else:
+                yield from map(_checked, open_recording(self._damaged_file(kind, chance)))
         except ItokError as error:
             if len(str(error)) < 10:
                 raise AssertionError(f"refused without a cause: {error!r}") from error
             raise
 
-    def _assembled(self, chance: random.Random) -> list[Capture]:
+    def _assembled(self, kind: str, chance: random.Random, damages: int) -> list[Capture]:
         frame = self._frames[0]
         stamp_ns, millimetres = frame.stamp_ns, room.millimetres(frame.depth)
-        colors = [
-            image(frame.color, "rgb8", stamp_ns, padding=4),
-            image(frame.color[..., 0], "bayer_rggb8", stamp_ns),
-            image(frame.color[..., :2], "yuv422", stamp_ns),
-            compressed(encoded(frame.color, ".jpg"), "rgb8; jpeg compressed bgr8", stamp_ns),
-            compressed(encoded(frame.color, ".png"), "png", stamp_ns),
-        ]
         depths = [
             image(millimetres, "16UC1", stamp_ns, "depth"),
             image(frame.depth, "32FC1", stamp_ns, "depth"),
@@ -87,14 +82,14 @@ class Cases:
             compressed_depth(millimetres, "rvl", stamp_ns, "depth"),
         ]
         messages = [
-            chance.choice(colors),
+            copy.deepcopy(self._colors[kind]),
             chance.choice(depths),
             camera_info(_CAMERA, distortion=(-0.1, 0.01, 0, 0, 0)),
             camera_info(_CAMERA, model="equidistant", distortion=(0.3, 0.1, 0, 0)),
             transform("map", OPTICAL, frame.world_from_camera, stamp_ns),
             transform(OPTICAL, "depth", np.eye(4)),
         ]
-        for _ in range(chance.choice((1, 1, 2, 3))):
+        for _ in range(damages):
             _damage_field(chance.choices(messages, (4, 4, 2, 2, 1, 1))[0], chance)
         transforms = TransformBuffer()
         assembler = CameraAssembler(CameraOptions(), transforms)
@@ -122,6 +117,17 @@ class Cases:
         else:
             target.write_bytes(damaged_bytes(target.read_bytes(), chance))
         return _input_in(self._work)
+
+
+def _color_messages(frame: Frame) -> dict[str, Message]:
+    color, stamp_ns = frame.color, frame.stamp_ns
+    return {
+        "rgb8": image(color, "rgb8", stamp_ns, padding=4),
+        "Bayer": image(color[..., 0], "bayer_rggb8", stamp_ns),
+        "YUV": image(color[..., :2], "yuv422", stamp_ns),
+        "JPEG": compressed(encoded(color, ".jpg"), "rgb8; jpeg compressed bgr8", stamp_ns),
+        "PNG": compressed(encoded(color, ".png"), "png", stamp_ns),
+    }
 
 
 def _input_in(folder: Path) -> Path:

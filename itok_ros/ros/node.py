@@ -39,10 +39,11 @@ class ItokNode(LifecycleNode):
         # Steady, because simulated time that stands still is one of the things to report.
         self.create_timer(_TICK, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def create_subscription(self, kind: type, topic: str, *others: Any, **options: Any) -> Any:
-        if topic == "/clock":  # rclpy's own. Gazebo's 1,000 a second would take most of a core.
+    def create_subscription(self, *arguments: Any, **options: Any) -> Any:
+        # rclpy's own subscription would run 1,000 callbacks a second for Gazebo.
+        if "/clock" in arguments:
             options["callback_group"] = Seldom(_TICK / 10)
-        return super().create_subscription(kind, topic, *others, **options)
+        return super().create_subscription(*arguments, **options)
 
     def start(self) -> None:
         if self.trigger_configure() == TransitionCallbackReturn.SUCCESS:

@@ -139,7 +139,8 @@ class Parameters:
     def camera_options(self, camera: str) -> CameraOptions:
         names = [field.name for field in fields(CameraOptions) if field.name in SPECS]
         values = {name: self.of_camera(camera, name) for name in names}
-        return CameraOptions(**values | {name: values[name] is not False for name in SWITCHES})
+        values.update({name: values[name] is not False for name in SWITCHES})
+        return CameraOptions(**values)
 
     def automatic(self, camera: str) -> set[str]:
         return {name for name in SWITCHES if self.of_camera(camera, name) == AUTO}

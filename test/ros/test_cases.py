@@ -1,5 +1,7 @@
 """The node works out what a camera provides, says so, and never changes its mind silently."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from lifecycle_msgs.msg import Transition
@@ -67,14 +69,21 @@ def test_depth_without_tf_is_tracked_until_tf_appears(rig, camera_without, make_
     best = rig.client.call(srv.QueryObjects, "query", text="motorcycle", frame_id=CAMERA).matches[0]
     assert 1.8 < best.object.centroid.z < 3.2
 
+    frame = rig.frames[0]
+    wall = replace(frame, color=np.full_like(frame.color, 128), depth=np.ones_like(frame.depth))
+    blank = player.messages_of(replace(wall, world_from_camera=None))
+    rig.publish_until(player, blank, lambda: rig.monitor.text("camera", "state") != "ok")
+    assert not rig.says("camera", "OK")
+    assert travelled() == pytest.approx(0.193, abs=0.02)
+
     rig.instances.clear()
     posed = make_player()
     batch = rig.publish_until(
         posed,
         posed.messages_of(rig.frames[0]),
-        lambda: next((one for one in rig.instances if not one.segment), None),
+        lambda: next((one for one in rig.instances if one.header.frame_id == "map"), None),
     )
-    assert (batch.input_case, batch.header.frame_id) == ("depth and poses", "map")
+    assert (batch.input_case, batch.segment) == ("depth and poses", "")
     assert "changes from depth only to depth and poses" in rig.log.read_text()
     rig.wait(lambda: rig.monitor.value("camera", "case changes") == 1)
     assert rig.client.get(best.object.id).header.frame_id == segment
