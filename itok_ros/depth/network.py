@@ -79,7 +79,7 @@ class DepthNetwork(nn.Module):
         known, dense = (measured[:, 1:] > 0).float(), (measured[:, 1:] > 0.3).float()
         start = torch.where(known > 0, measured[:, :1], match.log_depth)
         weight = torch.maximum(match.certainty**4, 10 * known)
-        # All else works relative to this, and so cannot learn how far away things usually are.
+        # All else works relative to this, and so does not depend on the unit of length.
         centre = _weighted(start, weight, 1, 1)
         start = (start - centre) * (weight > 0)
         matched = (match.log_depth - centre) * match.certainty
@@ -91,6 +91,7 @@ class DepthNetwork(nn.Module):
         regressed, gate = self.rough(fine).chunk(2, dim=1)
         rough = centre + regressed + (4 * gate).sigmoid() * (weight > 0) * (start - regressed)
 
+        # A second look, close to the rough depth.
         held = rough.detach()
         probes = sweep.costs(torch.cat([held + step for step in PROBES], dim=1))
         misses = match.certainty * (match.log_depth - held), known * (measured[:, :1] - held)
