@@ -249,7 +249,6 @@ def test_unaligned_depth_without_its_info_is_not_passed_off_as_aligned():
     assert "depth_info has not arrived" in rig.assembler.problem
 
 
-@pytest.mark.parametrize("fix", ["lens", "from_body"])
 def test_aligned_depth_is_not_bent_by_the_depth_cameras_own_info():
     rig = Rig()
     rig.assembler.add_depth_info(camera_info(replace(CAMERA, fx=30, fy=30), frame="depth_optical"))
@@ -269,6 +268,7 @@ def test_the_depth_cameras_info_is_not_taken_for_the_colour_cameras():
     assert "is for 'depth_optical', the depth camera" in rig.assembler.problem
 
 
+@pytest.mark.parametrize("fix", ["lens", "from_body"])
 def test_a_body_frame_is_named_with_the_parameter_that_fixes_it(fix):
     def run(**options):
         rig = Rig("camera_link", **options)
