@@ -52,7 +52,7 @@ class LiveTracking:
             self.status.case,
             tracked.condition,
             self._names[tracked.segment] if tracked.segment else "",
-            tracked.state.removeprefix("lost: "),
+            tracked.state.removeprefix("lost: ").replace(f"segment {tracked.segment}", "it"),
             self._joined.get(tracked.segment, {}),
         )
 
