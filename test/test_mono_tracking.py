@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.support.tiled_room import CAMERA, view, wall, worst_error
+from itok_ros.errors import ItokError
 from itok_ros.sensors.frame import Capture
 from itok_ros.sensors.status import Case, State
 from itok_ros.tracking.mono.tracker import MonoTracker
@@ -74,6 +75,6 @@ def test_a_turn_on_the_spot_is_no_step_and_a_blank_wall_has_no_pose():
 
 
 def test_unrelated_pictures_are_not_linked(arc):
-    recording = tracked([arc[0], arc[-1]])
-    assert [capture.load().name for capture in recording] == [arc[0].name]
-    assert "No two frames can be linked" in recording.summary
+    for pictures in ([arc[0], arc[-1]], [arc[0]]):
+        with pytest.raises(ItokError, match="no two of the"):
+            tracked(pictures)

@@ -93,11 +93,12 @@ class TrackedRecording:
             cause = f"the last one is {last.state}" if last else "there is none"
             raise ItokError(f"no frame can be tracked; {cause}")
         longest = max(segments, key=lambda number: len(segments[number]))
-        alone = len(segments[longest]) == 1 < self._trajectory.tracker.counts["frames"]
-        if alone and not self._guess:
+        # From colour, one picture gives only a guess, and that must not enter a map.
+        several = self._trajectory.tracker.counts["frames"] > 1
+        if len(segments[longest]) == 1 and (several or self._guess):
             raise ItokError(
-                f"the camera cannot be tracked: no two of the {self._read} frames show "
-                "the same place; `itok tokenize` takes unrelated frames"
+                f"the camera cannot be tracked: no two of the {self._read} frames show the same "
+                "place; take pictures that overlap more, or use `itok tokenize` for masks alone"
             )
         return longest
 
@@ -122,15 +123,10 @@ class TrackedRecording:
                 " There is no depth either, so the result is not metric: its scale is a guess."
                 f" The focal length is taken as {camera.fx:.0f} pixels."
             )
-        if self._guess and self.count == 1:
-            text += (
-                " No two frames can be linked, so only the first is mapped, and its shapes are a "
-                "guess too; take pictures that overlap more, or a video."
-            )
         return text
 
     def _load(self, capture: Capture, place: int, pose: Pose) -> Frame:
         frame = self._trajectory.completed(refocused(capture.load(), self._focus), place)
         if self._guess:
-            frame = replace(frame, depth=self._guess(frame) if self.count == 1 else None)
+            frame = replace(frame, depth=None)
         return replace(frame, world_from_camera=pose, world_from_odom=None, status=self._status)
