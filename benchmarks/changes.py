@@ -131,7 +131,7 @@ def outcome(pipeline: Pipeline, visit: Visit) -> Counter[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rooms", type=int, default=10)
+    parser.add_argument("--rooms", type=int, default=16)
     parser.add_argument("--seed", type=int, default=2)
     parser.add_argument("--meshes", type=Path)
     parser.add_argument("--textures", type=Path)

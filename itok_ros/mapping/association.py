@@ -7,6 +7,7 @@ In the tables here, a row is a known object and a column is a sighting.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -138,7 +139,9 @@ class Association:
         changed = well_seen & (self._share(found.empty | found.recoloured) >= 0.65)
         doubts = changed * (1 + (self._share(found.empty_views > 1) > 0.5))
         needed = np.array([min(2, known.sightings) - known.doubts for known in self._known])
-        return doubts, changed & ((self._share(found.empty) > 0.85) | (doubts >= needed))
+        # One view is enough if it is about as close as the best: a still camera gives no other.
+        certain = (self._share(found.empty) > 0.85) & (self._acuity > 0.8)
+        return doubts, changed & (certain | (doubts >= needed))
 
     def _contests(self, still_there: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """An object that was seen as part of others loses votes to them, or merges, or is gone."""
@@ -149,11 +152,12 @@ class Association:
         unchanged = self._share(self._found.empty | self._found.recoloured) < 0.3
         # A user's name says that it is a thing of its own.
         contested &= ~(unchanged & np.array([known.name != "" for known in self._known], bool))
-        against = (rival @ self._views) * (self._affinity * rival).sum(axis=1) * self._acuity() ** 2
+        against = (rival @ self._views) * (self._affinity * rival).sum(axis=1) * self._acuity**2
         outvoted = contested & (against * taken >= self._votes.sum(axis=1))
         merged = (outvoted & unchanged)[:, None] & rival
         return against * (contested & ~outvoted), merged, outvoted & ~unchanged
 
+    @cached_property
     def _acuity(self) -> Float[np.ndarray, "row"]:
         """From further away than it was best seen, a small thing is easily overlooked."""
         places = [(known.centroid, known.viewpoint[:3, 3]) for known in self._known]
