@@ -22,7 +22,8 @@ ESTIMATED = 0.12
 
 
 def collate(clips: list[Clip], rng: np.random.Generator) -> Batch:
-    size = size_with_area(*rng.choice(list(SHAPES), p=list(SHAPES.values())), PIXELS)
+    across, down = rng.choice(list(SHAPES), p=list(SHAPES.values()))
+    size = size_with_area(across, down, PIXELS)
     views = [view for clip in clips for view in _arrays(clip, size, rng)]
     return {name: torch.from_numpy(np.stack([view[name] for view in views])) for name in views[0]}
 

@@ -40,7 +40,7 @@ def _far_apart(grid: Joint) -> Int[Tensor, "view anchor"]:
     gaps, picks = 1e4 + lengths * 1e3 % 1, []
     for _ in range(ANCHORS // PICKS_A_ROUND):
         widest, places = functional.max_pool2d_with_indices(
-            gaps.view(grid.shape[:3]), TILE, ceil_mode=True
+            gaps.view(grid.shape[:3]), (TILE, TILE), ceil_mode=True
         )
         best = widest.flatten(1).topk(PICKS_A_ROUND).indices
         picks.append(places.flatten(1).gather(1, best))

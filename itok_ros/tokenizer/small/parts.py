@@ -38,7 +38,7 @@ def load_part(path: Path, builders: Mapping[str, Callable[[], Part]]) -> Part:
         path = SHIPPED_ROOT / path.name
     try:
         with safe_open(path, "pt") as stored:
-            found = (stored.metadata() or {}).get("format")
+            found = (stored.metadata() or {}).get("format", "")
         if found not in builders:
             raise ItokError(
                 f"{path} has format {found!r}; this release reads {', '.join(builders)}"
