@@ -3,6 +3,7 @@
 python -m benchmarks.node
 """
 
+import gc
 import itertools
 import subprocess
 import tempfile
@@ -34,6 +35,7 @@ Figure = tuple[str, float, str]
 
 OBJECTS = 10_000
 IDLE_SECONDS = 15
+FIRST_SNAPSHOT_SECONDS = 10
 KEYFRAMES = 8
 KNOWN_QUERIES, NEW_QUERIES = 600, 100
 PATIENCE = 300
@@ -86,7 +88,8 @@ class Bench:
         save_map(grown(load_map(file).objects(), OBJECTS), file)
         self._client.call(MapFile, "load", name=file.name)
         self._client.find("motorcycle")
-        self._monitor.wait_until_idle(PATIENCE)
+        time.sleep(FIRST_SNAPSHOT_SECONDS)
+        gc.freeze()  # This process's own collections would count as the node's delay.
         texts = {
             "a known text": ["motorcycle"] * KNOWN_QUERIES,
             "a new text": [f"motorcycle number {number}" for number in range(NEW_QUERIES)],

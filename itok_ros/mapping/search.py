@@ -98,7 +98,8 @@ def _ranked(
             return [(index.objects[table["id"][row]], 1.0) for row in named if allowed[row]]
         rows, cosines = np.flatnonzero(allowed), index.embeddings @ wanted
         shortlist = MAX_RESULTS if query.relation else max(query.limit, 100)
-        rows = rows[np.argsort(-cosines[rows])[:shortlist]]
+        if len(rows) > shortlist:
+            rows = np.sort(rows[np.argpartition(-cosines[rows], shortlist)[:shortlist]])
         objects = [index.objects[id] for id in table["id"][rows].tolist()]
         embeddings = index.embeddings[rows]
     support = np.array([known.support for known in objects])
@@ -112,7 +113,7 @@ def _ranked(
     about_structure = (word_embeddings() @ wanted).argmax() < len(STRUCTURE)
     return [
         (objects[n], float(scores[n]))
-        for n in np.argsort(-scores)
+        for n in np.argsort(-scores, kind="stable")
         if fits[n] and (about_structure or not objects[n].structure)
     ]
 

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 SILENCE = 5.0
 """Seconds without an image after which a camera counts as stopped."""
-_TAKE_PERIOD = 0.03
+_TAKE_PERIOD, _TRACKING_TAKE_PERIOD = 0.07, 0.03
+"""Seconds. Each waking costs as much as a frame does, but a tracker needs the frames promptly."""
 _ROUTINE = {"offered", "keyframes", "nothing new", "blurred", "tracked", "lost", "without parallax"}
 """The front end's counts that are no sign of bad frames."""
 
@@ -109,7 +110,9 @@ class CameraInput:
             self._thread.join()
 
     def _run(self) -> None:
-        while not self._stopped.wait(_TAKE_PERIOD):
+        while not self._stopped.wait(
+            _TAKE_PERIOD if self._assembler.options.use_tf else _TRACKING_TAKE_PERIOD
+        ):
             self._pass_on(self._take_in)
 
     def _pass_on(self, step: Callable[[], list[Keyframe]]) -> None:
