@@ -30,6 +30,12 @@ def use_int8(block: nn.Module) -> None:
             block.set_submodule(name, Int8Linear(layer))
 
 
+def unmap(module: nn.Module) -> None:
+    """Copies its weights, so that their mapped file goes, and the replaced layers' with it."""
+    for parameter in module.parameters():
+        parameter.data = parameter.clone()
+
+
 class Int8Linear(nn.Module):
     """Each token and each output has a scale of its own, so no calibration data is needed.
 

@@ -11,17 +11,18 @@ import numpy as np
 import torch
 from jaxtyping import Float, UInt8
 from safetensors.torch import load_file
-from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 
 from itok_ros.acceleration import graphed, upload
 from itok_ros.hub import model_folder
-from itok_ros.precision import use_bfloat16, use_int8
+from itok_ros.language.text_tower import TextTower
+from itok_ros.precision import unmap, use_bfloat16, use_int8
 from itok_ros.sensors.frame import Color
 
 NAME = "timm/ViT-B-16-SigLIP2"
 REVISION = "eee10eff6dd8cabae2d7f379d4e8cfcd352030aa"
+WEIGHTS = "open_clip_model.safetensors"
 SIDE, GRID = 224, 14
 FLOAT_BLOCKS = 2
 """Integers in the first blocks would do as much harm as in all the others."""
@@ -32,19 +33,19 @@ Patches = Float[Tensor, "*image row column dim"]
 
 
 def download() -> Path:
-    files = ["open_clip_config.json", "open_clip_model.safetensors", "tokenizer.json"]
+    files = ["open_clip_config.json", WEIGHTS, "tokenizer.json"]
     return model_folder(NAME, files, REVISION)
 
 
 def mapped_model(folder: Path) -> Any:
-    """Only the weights in use take memory, such as a few rows of the 0.8 GB word table."""
-    import open_clip  # It takes seconds, which a program that only reads maps is spared.
+    """Only the weights in use take memory."""
+    import open_clip  # It takes seconds, which a program that only searches maps is spared.
 
     config = json.loads((folder / "open_clip_config.json").read_bytes())["model_cfg"]
     del config["custom_text"]
     with torch.device("meta"):
         model = open_clip.CustomTextCLIP(**config)
-    model.load_state_dict(load_file(folder / "open_clip_model.safetensors"), assign=True)
+    model.load_state_dict(load_file(folder / WEIGHTS), assign=True)
     return model.eval().requires_grad_(False)
 
 
@@ -62,13 +63,8 @@ class LanguageModel:
         self._folder, self._device = download(), device
         self.text = lru_cache(maxsize=4096)(lambda words: self.texts([words])[0])
 
-    @torch.no_grad()
     def texts(self, phrases: Sequence[str]) -> Float[np.ndarray, "phrase dim"]:
-        from open_clip.tokenizer import canonicalize_text
-
-        prompts = [canonicalize_text(PROMPT.format(phrase)) for phrase in phrases]
-        tokens = np.array([self._tokenizer.encode(prompt).ids for prompt in prompts])
-        return functional.normalize(self._text_tower(upload(tokens, self._device))).cpu().numpy()
+        return self._text_tower([PROMPT.format(phrase) for phrase in phrases])
 
     def patches(self, colors: Sequence[Color]) -> Patches:
         """The pooling head's value for each patch, left on the device.
@@ -86,15 +82,8 @@ class LanguageModel:
         return functional.normalize(pooled, dim=0).numpy()
 
     @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_file(str(self._folder / "tokenizer.json"))
-        tokenizer.enable_truncation(self._text_tower.context_length)
-        tokenizer.enable_padding(length=self._text_tower.context_length)
-        return tokenizer
-
-    @cached_property
-    def _text_tower(self) -> Any:
-        return mapped_model(self._folder).text.to(self._device)
+    def _text_tower(self) -> TextTower:
+        return TextTower(self._folder / WEIGHTS, self._folder / "tokenizer.json", self._device)
 
     @cached_property
     def _image_tower(self) -> Callable[[Tensor], Patches]:
@@ -102,8 +91,7 @@ class LanguageModel:
         for block in trunk.blocks:
             use_bfloat16(block)
         use_int8(trunk.blocks[FLOAT_BLOCKS:])
-        for parameter in trunk.parameters():
-            parameter.data = parameter.clone()  # The mapping goes, and the replaced layers with it.
+        unmap(trunk)
         pool = trunk.attn_pool
         weight, bias = (both.chunk(2)[1] for both in (pool.kv.weight, pool.kv.bias))
         weight, bias = pool.proj.weight @ weight, pool.proj(bias)

@@ -59,7 +59,7 @@ def test_meaning_matches_and_encoding_does_not_wait(tour):
         (expected, _), (found, evidence) = (
             one.describe(scene, [one.encode(frame) for frame in frames], 2) for one in describers
         )
-        np.testing.assert_allclose(*(language.text("mug") for language in languages), atol=1e-3)
+        assert np.dot(*(language.text("mug") for language in languages)) > 0.99
         assert np.dot(*(language.image(frames[0].color) for language in languages)) > 0.99
         with no_waiting():
             assert describers[1].encode(frames[0]).is_cuda

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from itok_ros.tokenizer.paper.blocks import LEADING_TOKENS, Block, rotary_table
 from itok_ros.tokenizer.paper.config import PATCH
 from itok_ros.tokenizer.paper.point_head import PointHead
+from itok_ros.tokenizer.paper.rotary import LEADING_TOKENS, rotary_table, rotate
+from itok_ros.transformer import Block
 
 TAPS = (4, 11, 17, 23)
 IMAGE_MEAN = (0.485, 0.456, 0.406)
@@ -128,12 +130,12 @@ class Trunk(nn.Module):
         leading = first_or_later[torch.arange(views, device=features.device).clamp(max=1)]
         tokens = torch.cat([leading, features, self.intrinsic_encoder(matrices)], dim=1)
         rotary = rotary_table(rows, columns, self.head_size, tokens.device)
-        rotary_across = rotary.repeat(1, views, 1, 1, 1, 1)
+        across = partial(rotate, rotary.repeat(1, views, 1, 1, 1, 1))
         taps = []
         for index, block in enumerate(self.frame_blocks):
-            within = block(tokens, rotary)
+            within = block(tokens, partial(rotate, rotary))
             together = within.flatten(0, 1)[None]
-            tokens = self.global_blocks[index](together, rotary_across).view_as(within)
+            tokens = self.global_blocks[index](together, across).view_as(within)
             if index in TAPS:
                 taps.append(torch.cat([within, tokens], dim=-1)[:, LEADING_TOKENS:-1])
         return taps

@@ -9,8 +9,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-from itok_ros.tokenizer.paper.blocks import frequencies
 from itok_ros.tokenizer.paper.config import PATCH
+from itok_ros.tokenizer.paper.rotary import frequencies
 
 Maps = Float[Tensor, "view channel row column"]
 

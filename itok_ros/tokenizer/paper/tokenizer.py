@@ -21,12 +21,12 @@ from itok_ros.scene.token_scene import Meaning, TokenScene, View
 from itok_ros.sensors.frame import Frame, Ids
 from itok_ros.tokenizer.attention import DecoderLayer
 from itok_ros.tokenizer.paper.backbone import Backbone, Images, Intrinsics, Patches
-from itok_ros.tokenizer.paper.blocks import Block
 from itok_ros.tokenizer.paper.checkpoint import load_networks
 from itok_ros.tokenizer.paper.crop import SquareCrop, pixel_camera
 from itok_ros.tokenizer.paper.lifting import Lifting, TeacherFeatures
 from itok_ros.tokenizer.paper.network import Network, Prediction
 from itok_ros.tokenizer.paper.placement import locate_camera, scale_from_depth, scale_from_odometry
+from itok_ros.transformer import Block
 
 TRAINING_VIEWS = 2
 TRAINING_FOCAL_LENGTH = 1.2

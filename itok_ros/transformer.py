@@ -1,37 +1,15 @@
-"""The transformer block of the backbone, and its two-dimensional rotary embedding."""
+"""A pre-norm transformer block. Attribute names are those of the paper's released backbone."""
 
-from functools import cache
+from collections.abc import Callable
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
-LEADING_TOKENS = 5
-"""One class or camera token and four registers come before the patches."""
-
 Sequences = Float[Tensor, "batch token width"]
-Rotary = Float[Tensor, "2 token 1 2 2 quarter"]
-"""Cosines and signed sines: for a head's row and column half, and both members of each pair."""
-
-
-@cache
-def rotary_table(rows: int, columns: int, head_size: int, device: torch.device) -> Rotary:
-    """For one view: the leading tokens, the patches, then the intrinsics token."""
-    patches = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)) + 1
-    positions = torch.cat([torch.zeros(LEADING_TOKENS, 2), patches, torch.tensor([[rows + 1, 1]])])
-    angles = positions[:, None, :, None] * frequencies(head_size // 4)
-    angles = torch.stack([-angles, angles], dim=-2)
-    return torch.stack([angles.cos(), angles.sin()]).to(device)
-
-
-def frequencies(count: int) -> Float[Tensor, "count"]:
-    return 100.0 ** -(torch.arange(count) / count)
-
-
-def _rotate(heads: Tensor, rotary: Rotary) -> Tensor:
-    pairs, (cos, sin) = heads.unflatten(-1, (2, 2, -1)), rotary
-    return torch.addcmul(pairs * cos, pairs.flip(-2), sin).flatten(-3)
+Rotate = Callable[[Tensor], Tensor]
+"""Tells queries or keys, of shape `batch token head channel`, their places."""
 
 
 class SelfAttention(nn.Module):
@@ -43,12 +21,12 @@ class SelfAttention(nn.Module):
         self.k_norm = nn.LayerNorm(head_size) if normalised else nn.Identity()
         self.proj = nn.Linear(width, width)
 
-    def forward(self, tokens: Sequences, rotary: Rotary | None) -> Sequences:
+    def forward(self, tokens: Sequences, rotate: Rotate | None) -> Sequences:
         projected = self.qkv(tokens).unflatten(-1, (3, -1, self.head_size))
         queries, keys, values = projected.unbind(2)
         queries, keys = self.q_norm(queries), self.k_norm(keys)
-        if rotary is not None:
-            queries, keys = _rotate(queries, rotary), _rotate(keys, rotary)
+        if rotate is not None:
+            queries, keys = rotate(queries), rotate(keys)
         by_head = (part.transpose(1, 2) for part in (queries, keys, values))
         mixed = functional.scaled_dot_product_attention(*by_head)
         return self.proj(mixed.transpose(1, 2).flatten(2))
@@ -58,10 +36,11 @@ class Mlp(nn.Module):
     def __init__(self, width: int, hidden: int) -> None:
         super().__init__()
         self.fc1 = nn.Linear(width, hidden)
+        self.act = nn.GELU()
         self.fc2 = nn.Linear(hidden, width)
 
     def forward(self, tokens: Sequences) -> Sequences:
-        return self.fc2(functional.gelu(self.fc1(tokens)))
+        return self.fc2(self.act(self.fc1(tokens)))
 
 
 class LayerScale(nn.Module):
@@ -84,8 +63,8 @@ class Block(nn.Module):
         self.mlp = Mlp(width, hidden)
         self.ls2: nn.Module = LayerScale(width)
 
-    def forward(self, tokens: Sequences, rotary: Rotary | None = None) -> Sequences:
-        tokens = tokens + self.ls1(self.attn(self.norm1(tokens), rotary))
+    def forward(self, tokens: Sequences, rotate: Rotate | None = None) -> Sequences:
+        tokens = tokens + self.ls1(self.attn(self.norm1(tokens), rotate))
         return tokens + self.ls2(self.mlp(self.norm2(tokens)))
 
     @torch.no_grad()
