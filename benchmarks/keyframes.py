@@ -34,8 +34,8 @@ class Run:
     def __init__(self, settings: Settings) -> None:
         self.pipeline, self._settings = Pipeline(settings), settings
         self.results: list[BatchResult] = []
-        STOPWATCH.watch(self.pipeline._tokenizer, "encode", "anchors")
-        STOPWATCH.watch(self.pipeline._tokenizer, "tokenize", "groups")
+        STOPWATCH.watch(self.pipeline._model, "encode", "anchors")
+        STOPWATCH.watch(self.pipeline._model, "tokenize", "groups")
         STOPWATCH.watch(self.pipeline._describer, "encode", "language")
         STOPWATCH.watch(self.pipeline._describer, "describe", "close looks and pooling")
 
@@ -61,7 +61,7 @@ class Run:
         return each
 
     def floor(self, frame: Frame) -> float:
-        features = graphed(self.pipeline._tokenizer._backbone.__call__)
+        features = graphed(self.pipeline._model._tokenizer.backbone.__call__)
         color = upload(working_frame(frame).color[None], DEVICE)
         return median_seconds(
             lambda: (features(color), self.pipeline.language.patches([frame.color]))

@@ -46,6 +46,11 @@ def share_cores(device: torch.device) -> None:
         cv2.setNumThreads(1)
 
 
+def in_cache(tensor: Tensor, rows: int, dim: int) -> tuple[Tensor, ...]:
+    """Parts of so many rows, whose products stay in a CPU's cache. A GPU takes all at once."""
+    return tensor.split(rows, dim) if tensor.is_cpu else (tensor,)
+
+
 def upload(array: np.ndarray, device: torch.device) -> Tensor:
     """Does not wait for the device. On a CPU, the tensor may share the array's memory."""
     tensor = torch.from_numpy(np.require(array, requirements=["C", "W"]))

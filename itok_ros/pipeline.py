@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
-from typing import Any
 
 import numpy as np
 
 from itok_ros.acceleration import share_cores
 from itok_ros.allocator import keep_freed_memory
-from itok_ros.depth.completion import DepthCompletion
 from itok_ros.front_end import FrontEnd
 from itok_ros.geometry.transforms import invert
 from itok_ros.language.describer import Describer
@@ -21,6 +19,7 @@ from itok_ros.mapping.objects import Event
 from itok_ros.mapping.search import Match, Query, search
 from itok_ros.mapping.segments import SegmentMaps
 from itok_ros.mapping.sightings import find_sightings, reduced
+from itok_ros.model import Encoding, Model
 from itok_ros.results import BatchResult, Instance
 from itok_ros.scene.edit import transform
 from itok_ros.scene.token_scene import TokenScene, View
@@ -28,12 +27,11 @@ from itok_ros.sensors.frame import Capture, Frame
 from itok_ros.sensors.keyframes import Keyframe
 from itok_ros.sensors.parallax import helpful
 from itok_ros.sensors.skipping import skipping_faults
-from itok_ros.sensors.status import Case, State
+from itok_ros.sensors.status import State
 from itok_ros.sensors.upright import upright_quarters
 from itok_ros.settings import Settings
-from itok_ros.tokenizer.load import choose_device, load_tokenizer, model_root
+from itok_ros.tokenizer.load import choose_device
 from itok_ros.tokenizer.paper.chaining import continued, started
-from itok_ros.tokenizer.small.parts import is_small_root
 
 __all__ = ["BatchResult", "Instance", "Pipeline"]
 
@@ -44,7 +42,7 @@ class _Prepared:
 
     frame: Frame
     quarters: int
-    encoded: Any
+    encoding: Encoding
     patches: Patches | None
 
 
@@ -64,12 +62,8 @@ class Pipeline:
         self.settings = settings or Settings()
         self._maps, self._segment_numbers = SegmentMaps(object_map or ObjectMap()), count(1)
         share_cores(device := choose_device(self.settings.device))
-        self._tokenizer = load_tokenizer(self.settings)
-        root = model_root(self.settings.model)
-        self._depth = (
-            DepthCompletion(root, device, self.settings.fill_depth) if is_small_root(root) else None
-        )
-        self.guess = self._depth.guess if self._depth else None
+        self._model = Model(self.settings)
+        self.guess = self._model.guess
         """Depth from one view, for tracking; None if the model finds its own geometry."""
         self.language = LanguageModel(device)
         self._describer = Describer(self.language)
@@ -100,7 +94,7 @@ class Pipeline:
         `others` give it depth. One that cannot be placed is a batch of its own, outside the map.
         """
         prepared, earlier = self._prepare(frame, others), None
-        unposed = frame.world_from_camera is None and self._depth is not None
+        unposed = frame.world_from_camera is None and self.guess is not None
         if unposed or prepared.frame.status.state is not State.OK:
             return self._process([prepared], 1, placeable=False)
         batch = self._batches[frame.stream]
@@ -133,7 +127,7 @@ class Pipeline:
     def tokenize(self, frames: Sequence[Frame]) -> TokenScene:
         """The tokenizer alone, on one batch: no embeddings, and the map is not touched."""
         batch = [self._prepare(f, helpful(f, frames, self.settings), embed=False) for f in frames]
-        return _turned_back(self._tokenized(batch), batch)
+        return _turned_back(self._model.tokenize([one.encoding for one in batch]), batch)
 
     def query(self, query: Query | str) -> list[Match]:
         return search(self.map, Query(query) if isinstance(query, str) else query, self.language)
@@ -147,23 +141,15 @@ class Pipeline:
 
     def _prepare(self, frame: Frame, others: Sequence[Frame], embed: bool = True) -> _Prepared:
         quarters = upright_quarters(frame, self.settings.up)
-        upright = frame.turned(quarters)
-        if self._depth:
-            upright = self._depth.complete(upright, others)
-        encoded = self._tokenizer.encode(upright)
-        patches = self._describer.encode(upright) if embed else None
-        return _Prepared(replace(frame, status=upright.status), quarters, encoded, patches)
-
-    def _tokenized(self, batch: Sequence[_Prepared]) -> TokenScene:
-        scene = self._tokenizer.tokenize([one.encoded for one in batch])
-        guessed = self._depth and any(_has_guessed_scale(one.frame) for one in batch)
-        return replace(scene, metric=False) if guessed else scene
+        encoding = self._model.encode(frame.turned(quarters), others)
+        patches = self._describer.encode(encoding.frame) if embed else None
+        return _Prepared(replace(frame, status=encoding.frame.status), quarters, encoding, patches)
 
     def _process(
         self, batch: Sequence[_Prepared], new_views: int, placeable: bool = True
     ) -> BatchResult:
-        scene = self._tokenized(batch)
-        placed = placeable and (scene.metric or self._depth is not None)
+        scene = self._model.tokenize([one.encoding for one in batch])
+        placed = placeable and (scene.metric or self.guess is not None)
         if placeable and any(one.frame.world_from_camera is None for one in batch):
             scene, placed = self._chained(scene, overlaps=len(batch) > new_views)
         elif not placeable and (pose := batch[0].frame.world_from_camera) is not None:
@@ -197,11 +183,6 @@ class Pipeline:
             return scene, False
         self._chain = self.map, scene
         return scene, True
-
-
-def _has_guessed_scale(frame: Frame) -> bool:
-    only_guess = frame.depth is None and frame.status.state is not State.OK
-    return only_guess or frame.status.case is Case.COLOR_ONLY
 
 
 def _world_changed(before: Frame, now: Frame) -> bool:

@@ -7,15 +7,14 @@ from itertools import count
 import cv2
 import numpy as np
 import pytest
-import torch
 
 from benchmarks.support.tiled_room import unposed, view, wall, worst_error
 from itok_ros.cli.main import main
-from itok_ros.depth.completion import DepthCompletion
 from itok_ros.errors import ItokError
 from itok_ros.front_end import FrontEnd
 from itok_ros.geometry.transforms import rigid
 from itok_ros.mapping.object_map import ObjectMap
+from itok_ros.model import Model
 from itok_ros.pipeline import Pipeline
 from itok_ros.sample import write_sample
 from itok_ros.scene.storage import load_scene
@@ -23,7 +22,6 @@ from itok_ros.sensors.frame import Capture
 from itok_ros.sensors.recording import open_recording
 from itok_ros.sensors.status import Case, State
 from itok_ros.settings import Settings
-from itok_ros.tokenizer.load import model_root
 
 
 def captures(frames, seconds=0.2):
@@ -168,7 +166,6 @@ def test_holes_are_filled_on_request_and_measurements_are_kept(sample):
     left = next(iter(open_recording(sample))).load()
     holed, hole = left.depth.copy(), np.s_[440:490, 200:400]
     holed[hole] = 0
-    completion = DepthCompletion(model_root("small"), torch.device("cpu"), fill_holes=True)
-    depth = completion.complete(replace(left, depth=holed), []).depth
+    depth = Model(Settings(fill_depth=True)).encode(replace(left, depth=holed), []).frame.depth
     assert (depth == holed)[holed > 0].all()
     assert np.median(np.abs(depth - left.depth)[hole]) < 0.1

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from itok_ros.depth.estimator import DepthEstimator
 from itok_ros.sensors.frame import Depth, Frame
 from itok_ros.sensors.parallax import without_parallax
 from itok_ros.sensors.status import State
+from itok_ros.tokenizer.small.backbone import Backbone, Features
 from itok_ros.tracking.lens import with_camera
 
 LEAST_COVER = 0.25
@@ -20,31 +21,33 @@ LEAST_COVER = 0.25
 class DepthCompletion:
     """Loads nothing until a frame needs it."""
 
-    def __init__(self, root: Path, device: torch.device, fill_holes: bool) -> None:
-        self._root, self._device, self._fill_holes = root, device, fill_holes
+    def __init__(
+        self, root: Path, device: torch.device, backbone: Backbone, fill_holes: bool
+    ) -> None:
+        self._estimator = cache(partial(DepthEstimator, root, device, backbone))
+        self._fill_holes = fill_holes
 
     def guess(self, frame: Frame) -> Depth:
-        return self._estimator.guess(frame)
+        return self._estimator().guess(frame)
 
-    def complete(self, frame: Frame, others: Sequence[Frame]) -> Frame:
+    def is_needed(self, frame: Frame) -> bool:
+        return frame.depth is None or (self._fill_holes and not frame.depth.all())
+
+    def complete(self, frame: Frame, others: Sequence[Frame], features: Features) -> Frame:
         """Measured depth is kept. A frame that has only a guess is not OK in its status."""
+        estimator = self._estimator()
         if frame.depth is not None:
-            fill = self._fill_holes and not frame.depth.all()
-            return replace(frame, depth=self._estimator.estimate(frame, [])) if fill else frame
+            return replace(frame, depth=estimator.estimate(frame, [], features))
         if others or frame.landmarks is not None:
-            depth = self._estimator.estimate(replace(frame, depth=_sparse(frame)), others)
+            depth = estimator.estimate(replace(frame, depth=_sparse(frame)), others, features)
             if (depth > 0).mean() >= LEAST_COVER:
-                return replace(frame, depth=depth, camera=self._estimator.calibrated(frame))
+                return replace(frame, depth=depth, camera=estimator.calibrated(frame))
             detail = "too little of the view can be matched to its neighbours"
             frame = replace(frame, status=frame.status.but(State.BLANK, detail))
         if frame.status.state is State.OK:
             frame = without_parallax(frame)
         frame = with_camera(frame)
-        return replace(frame, depth=self.guess(frame))
-
-    @cached_property
-    def _estimator(self) -> DepthEstimator:
-        return DepthEstimator(self._root, self._device)
+        return replace(frame, depth=estimator.guess(frame, features))
 
 
 def _sparse(frame: Frame) -> Depth | None:

@@ -17,8 +17,8 @@ from itok_ros.depth.network import DepthNetwork, as_pictures
 from itok_ros.depth.sweep import Sweep
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
-from itok_ros.sensors.frame import Depth, Frame, resize_nearest
-from itok_ros.tokenizer.small.backbone import Backbone
+from itok_ros.sensors.frame import Depth, Frame, resize_nearest, smooth_on_surfaces
+from itok_ros.tokenizer.small.backbone import Backbone, Features
 
 MOST_ERROR = 0.15
 """The expected relative error beyond which a pixel gets no depth."""
@@ -28,16 +28,19 @@ LEAST_MEASUREMENTS = 12
 class DepthEstimator:
     """Frames should be upright. One thread may `estimate` while others `guess`."""
 
-    def __init__(self, root: Path, device: torch.device) -> None:
+    def __init__(self, root: Path, device: torch.device, backbone: Backbone | None = None) -> None:
         self._network = DepthNetwork.load(root).to(device).eval()
-        self._backbone, self._device = Backbone(device), device
+        self._backbone, self._device = backbone or Backbone(device), device
         self._run = graphed(self._forward)
         self._lenses: dict[str, tuple[float, Lens]] = {}
 
-    def estimate(self, frame: Frame, others: Sequence[Frame]) -> Depth:
+    def estimate(
+        self, frame: Frame, others: Sequence[Frame], features: Features | None = None
+    ) -> Depth:
         """In the poses' scale, and 0 where it cannot be trusted.
 
         Whatever `frame.depth` holds is kept and completed, for which `others` may be empty.
+        `features` are the backbone's, if they are at hand.
         """
         _require([frame, *others], posed=bool(others))
         measured = np.zeros(frame.size[::-1], np.float32) if frame.depth is None else frame.depth
@@ -50,15 +53,15 @@ class DepthEstimator:
             self._lenses[frame.stream] = _field_of_view(frame), neighbours.lens
         elif not distance:
             return measured
-        depth, error = self._predict(frame, measured, neighbours)
+        depth, error = self._predict(frame, features, measured, neighbours)
         if neighbours and not distance:
             error = np.hypot(error, neighbours.doubt)
         return np.where(measured > 0, measured, depth * (error < MOST_ERROR))
 
-    def guess(self, frame: Frame) -> Depth:
+    def guess(self, frame: Frame, features: Features | None = None) -> Depth:
         """From the look of one picture: dense, but only roughly in metres, so never for a map."""
         _require([frame], posed=False)
-        return self._predict(frame, np.zeros(frame.size[::-1], np.float32), None)[0]
+        return self._predict(frame, features, np.zeros(frame.size[::-1], np.float32), None)[0]
 
     def calibrated(self, frame: Frame) -> Camera:
         """The frame's camera, with the focal length that its stream's views have shown so far."""
@@ -73,7 +76,11 @@ class DepthEstimator:
         return lens if np.isclose(stated, _field_of_view(frame), rtol=0.005) else Lens()
 
     def _predict(
-        self, frame: Frame, measured: Depth, neighbours: Neighbours | None
+        self,
+        frame: Frame,
+        features: Features | None,
+        measured: Depth,
+        neighbours: Neighbours | None,
     ) -> tuple[Depth, np.ndarray]:
         """Depth, and its expected relative error."""
         size, camera = working_size(*frame.size), self.calibrated(frame)
@@ -85,8 +92,10 @@ class DepthEstimator:
         small = np.array([cv2.resize(one, size, interpolation=cv2.INTER_AREA) for one in colors])
         arrays = small, sweep_rays(camera, size), warps, measurements(measured, size, unit)
         tensors = [upload(array, self._device) for array in arrays]
-        depth, error = download(self._run(self._backbone(tensors[0][:1]), *tensors)).numpy()
-        return _enlarged(unit * depth, frame.size), cv2.resize(error, frame.size)
+        features = self._backbone.of(frame.color) if features is None else features
+        depth, error = download(self._run(features, *tensors)).numpy()
+        depth = smooth_on_surfaces(cv2.resize(depth, frame.size), resize_nearest(depth, frame.size))
+        return unit * depth, cv2.resize(error, frame.size)
 
     def _forward(
         self, patches: Tensor, colors: Tensor, rays: Tensor, warps: Tensor, measured: Tensor
@@ -110,9 +119,3 @@ def _field_of_view(frame: Frame) -> float:
     camera = frame.camera
     assert camera is not None
     return camera.width / camera.fx * camera.height / camera.fy
-
-
-def _enlarged(depth: Depth, size: tuple[int, int]) -> Depth:
-    """Smooth on surfaces, without points that float between them."""
-    smooth, sharp = cv2.resize(depth, size), resize_nearest(depth, size)
-    return np.where(np.abs(smooth - sharp) < 0.02 * sharp, smooth, sharp)

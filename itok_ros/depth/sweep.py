@@ -12,6 +12,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
 
+from itok_ros.acceleration import in_cache
 from itok_ros.depth.layers import Conv3d, Maps, Plane, Residual, convolution, resized
 
 PLANES = 64
@@ -53,10 +54,13 @@ class Sweep:
         points = turned + shift * (-log_depths[:, None]).exp()
         grid = (points[:, :2] / points[:, 2:].clamp(min=1e-3)).clamp(-2, 2)
         seen = ((points[:, 2] > 1e-3) & (grid.abs().amax(1) < 1)).float()
-        grid = grid.flatten(2, 3).permute(0, 2, 3, 1)
-        sampled = functional.grid_sample(self.others[:, other], grid, "bilinear", "border", False)
-        likeness = (sampled.unflatten(2, seen.shape[1:3]) * self.features[:, :, None]).sum(1)
-        return likeness * seen, seen
+        parts = [self._compared(other, part) for part in in_cache(grid, 4, dim=2)]
+        return torch.cat(parts, dim=1) * seen, seen
+
+    def _compared(self, other: int, grid: Float[Tensor, "batch 2 plane rows columns"]) -> Volume:
+        places = grid.flatten(2, 3).permute(0, 2, 3, 1)
+        sampled = functional.grid_sample(self.others[:, other], places, "bilinear", "border", False)
+        return (sampled.unflatten(2, grid.shape[2:4]) * self.features[:, :, None]).sum(1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,3 +118,8 @@ class Capture:
 def resize_nearest(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """For ids and depth, which must not be blended across edges."""
     return cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def smooth_on_surfaces(blended: Depth, nearest: Depth) -> Depth:
+    """Of two resamplings of depth, the blended one, except where it floats between surfaces."""
+    return np.where(np.abs(blended - nearest) < 0.02 * nearest, blended, nearest)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from itok_ros.geometry.camera import Camera
+from itok_ros.sensors.frame import smooth_on_surfaces
 from itok_ros.training.data.source import LabelledView
 
 MIRROR = np.diag([-1.0, 1, 1, 1])
@@ -28,8 +29,7 @@ def cropped(
         return cv2.warpAffine(image, affine, size, None, method, cv2.BORDER_REPLICATE)
 
     def warped_depth(depth: np.ndarray) -> np.ndarray:
-        sharp, smooth = warped(depth), warped(depth, cv2.INTER_LINEAR)
-        return np.where(np.abs(smooth - sharp) < 0.01 * sharp, smooth, sharp)
+        return smooth_on_surfaces(warped(depth, cv2.INTER_LINEAR), warped(depth))
 
     (fx, _, cx), (_, fy, cy) = affine @ frame.camera.matrix
     frame = replace(

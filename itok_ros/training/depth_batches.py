@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-import torch
 from scipy.spatial.transform import Rotation
 
 from itok_ros.depth.inputs import baseline, measurements, sweep_rays, warp, working_size
@@ -15,7 +14,7 @@ from itok_ros.sensors.frame import Depth, Frame, Ids
 from itok_ros.training.cropping import cropped
 from itok_ros.training.data.source import Clip, LabelledView
 from itok_ros.training.simulator.textures import smooth_noise
-from itok_ros.training.task import Batch
+from itok_ros.training.task import Batch, stacked
 
 VIEWS = 4
 SHAPES = {(4, 3): 0.45, (3, 2): 0.4, (3, 4): 0.15}
@@ -31,8 +30,7 @@ GIVEN = {
 
 def collate(clips: list[Clip], rng: np.random.Generator) -> Batch:
     size = working_size(*rng.choice(list(SHAPES), p=list(SHAPES.values())))
-    problems = [problem for clip in clips for problem in _problems(clip, size, rng)]
-    return {name: torch.from_numpy(np.stack([p[name] for p in problems])) for name in problems[0]}
+    return stacked([problem for clip in clips for problem in _problems(clip, size, rng)])
 
 
 def _problems(clip: Clip, size: tuple[int, int], rng: np.random.Generator) -> list[dict]:

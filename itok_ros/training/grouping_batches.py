@@ -4,15 +4,13 @@ from dataclasses import astuple, replace
 
 import cv2
 import numpy as np
-import torch
 
 from itok_ros.sensors.frame import Depth
-from itok_ros.tokenizer.small.backbone import size_with_area
-from itok_ros.tokenizer.small.cells import PIXELS
+from itok_ros.tokenizer.small.backbone import PIXELS, size_with_area
 from itok_ros.training.cropping import cropped
 from itok_ros.training.data.source import Clip, LabelledView
 from itok_ros.training.simulator.textures import smooth_noise
-from itok_ros.training.task import Batch
+from itok_ros.training.task import Batch, stacked
 
 INSTANCES = 127
 """In a clip. Any smaller ones count as unlabelled."""
@@ -24,8 +22,7 @@ ESTIMATED = 0.12
 def collate(clips: list[Clip], rng: np.random.Generator) -> Batch:
     across, down = rng.choice(list(SHAPES), p=list(SHAPES.values()))
     size = size_with_area(across, down, PIXELS)
-    views = [view for clip in clips for view in _arrays(clip, size, rng)]
-    return {name: torch.from_numpy(np.stack([view[name] for view in views])) for name in views[0]}
+    return stacked([view for clip in clips for view in _arrays(clip, size, rng)])
 
 
 def _arrays(clip: Clip, size: tuple[int, int], rng: np.random.Generator) -> list[dict]:

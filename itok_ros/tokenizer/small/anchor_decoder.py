@@ -7,6 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional
 
+from itok_ros.acceleration import in_cache
 from itok_ros.tokenizer.attention import DecoderLayer
 from itok_ros.tokenizer.small.backbone import FEATURES
 from itok_ros.tokenizer.small.borders import BORDER_TRAITS
@@ -133,12 +134,18 @@ class AnchorDecoder(nn.Module):
 
         keys = self.to_keys(anchors.tokens).unflatten(2, (KEYS, KEY_WIDTH)).transpose(1, 2)
         keys = functional.normalize(keys, dim=3)
-        alike, connected = of_rows(keys) @ keys.mT, of_rows(anchors.connected[:, None])
-        chained = [2 * connected, (connected + 0.003).log(), (1.01 - connected).log()]
-        pairs = [of_rows(anchors.relations), 3 * alike, *(one.to(alike.dtype) for one in chained)]
         own, other = self.to_ends(anchors.tokens).mT[..., None].chunk(2, dim=1)
-        hidden = _per_pair(self.pair_in, torch.cat(pairs, dim=1)) + of_rows(own) + other.mT
-        return (4 * (alike[:, :1] + connected) - 5 + _per_pair(self.pair_out, hidden.relu_()))[:, 0]
+
+        def logits(relations: Tensor, connected: Tensor, queries: Tensor, ends: Tensor) -> Tensor:
+            alike = queries @ keys.mT
+            chained = [2 * connected, (connected + 0.003).log(), (1.01 - connected).log()]
+            pairs = [relations, 3 * alike, *(one.to(alike.dtype) for one in chained)]
+            hidden = _per_pair(self.pair_in, torch.cat(pairs, dim=1)) + ends + other.mT
+            return 4 * (alike[:, :1] + connected) - 5 + _per_pair(self.pair_out, hidden.relu_())
+
+        tables = anchors.relations, anchors.connected[:, None], keys, own
+        parts = (in_cache(of_rows(table), 32, dim=2) for table in tables)
+        return torch.cat(list(map(logits, *parts)), dim=2)[:, 0]
 
 
 def _per_pair(layer: nn.Linear, pairs: Float[Tensor, "view channel row anchor"]) -> Tensor:

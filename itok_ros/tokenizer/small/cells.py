@@ -11,13 +11,12 @@ from itok_ros.acceleration import each_tensor
 from itok_ros.geometry.patches import patch_coverage
 from itok_ros.geometry.point_maps import close_pinholes, fill_holes, pixel_rays, surface_normals
 from itok_ros.sensors.frame import Frame
-from itok_ros.tokenizer.small.backbone import size_with_area
+from itok_ros.tokenizer.small.backbone import PIXELS, size_with_area
 from itok_ros.tokenizer.small.borders import find_borders
 from itok_ros.tokenizer.small.clustering import ANCHORS, cluster
 from itok_ros.tokenizer.small.indexing import rows_at, sums_by
 
 SAMPLES = 32
-PIXELS = 320 * 240
 TRAITS = 11
 
 # The joint space in which cells are compact, so that their edges are the scene's edges.

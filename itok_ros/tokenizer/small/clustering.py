@@ -5,6 +5,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional
 
+from itok_ros.acceleration import in_cache
 from itok_ros.tokenizer.small.indexing import rows_at, sums_by
 
 ANCHORS = 448
@@ -51,10 +52,14 @@ def _far_apart(grid: Joint) -> Int[Tensor, "view anchor"]:
 
 
 def _nearest(points: Tensor, centres: Tensor) -> Int[Tensor, "view point"]:
-    # In chunks that stay in a CPU's cache.
-    parts = functional.pad(points, (0, 1), value=1.0).split(2**20 if points.is_cuda else 512, dim=1)
+    parts = in_cache(functional.pad(points, (0, 1), value=1.0), 256, dim=1)
     planes = torch.cat([-2 * centres, centres.square().sum(dim=2, keepdim=True)], dim=2).mT
-    return torch.cat([(part @ planes).min(dim=2).indices for part in parts], dim=1)
+    return torch.cat([_least(part @ planes) for part in parts], dim=1)
+
+
+def _least(gaps: Tensor) -> Tensor:
+    # numpy's is vectorised, and ten times as fast as torch's.
+    return torch.from_numpy(gaps.numpy().argmin(axis=2)) if gaps.is_cpu else gaps.min(dim=2).indices
 
 
 def _owners(joint: Joint, centres: Tensor) -> Int[Tensor, "view height width"]:

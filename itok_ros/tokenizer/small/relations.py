@@ -45,7 +45,7 @@ def pair_relations(cells: Cells, up: Up) -> Float[Tensor, "view relation anchor 
     distance, depth, height = torch.cdist(points, points), points[..., 2:], points @ up[..., None]
     over_plane = normals @ points.mT - (normals * points).sum(dim=2, keepdim=True)
     tolerance = 0.003 + 0.003 * depth * depth.mT + 0.02 * distance
-    off_plane, rise = torch.asinh(over_plane / tolerance) / 2, height.mT - height
+    off_plane, rise = _asinh(over_plane / tolerance) / 2, height.mT - height
     rays = points[..., :2] / depth
     features = functional.normalize(cells.features, dim=2)
     distinct = functional.normalize(features - features.mean(dim=1, keepdim=True), dim=2)
@@ -57,12 +57,17 @@ def pair_relations(cells: Cells, up: Up) -> Float[Tensor, "view relation anchor 
         off_plane.mT,
         off_plane.abs() + off_plane.mT.abs() - 2,
         (over_plane + over_plane.mT) / (distance + 0.01),
-        torch.asinh(10 * (lab[..., :1] - lab[..., :1].mT).abs()) - 1,
-        torch.asinh(20 * torch.cdist(lab[..., 1:], lab[..., 1:])) - 1,
+        _asinh(10 * (lab[..., :1] - lab[..., :1].mT).abs()) - 1,
+        _asinh(20 * torch.cdist(lab[..., 1:], lab[..., 1:])) - 1,
         4 * features @ features.mT - 2,
         3 * distinct @ distinct.mT,
-        torch.asinh(10 * rise) / 2,
+        _asinh(10 * rise) / 2,
         rise.abs() / (distance + 0.01),
-        torch.asinh(8 * (depth.log().mT - depth.log())) / 2,
+        _asinh(8 * (depth.log().mT - depth.log())) / 2,
     ]
     return torch.stack(relations, dim=1)
+
+
+def _asinh(values: Tensor) -> Tensor:
+    # On a CPU, torch's own takes the values one at a time.
+    return (values.abs() + (values.square() + 1).sqrt_()).log_().copysign_(values)

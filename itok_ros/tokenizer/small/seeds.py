@@ -47,7 +47,10 @@ def find_seeds(proposals: Proposals, weights: Weights, links: Links) -> Seeds:
 
 def _consensus(proposals: Proposals, links: Links) -> Proposals:
     """Averages each pair's probability over all the views that see both."""
-    total, seen = proposals + (links @ proposals @ links.mT).sum(dim=1), links.sum(dim=3)
+    seen, pairs = links.sum(dim=3), links.flatten(0, 1)
+    pairs = pairs.to_sparse() if pairs.is_cpu else pairs  # a cell lands in only a few others
+    carried = pairs.bmm(pairs.bmm(proposals.repeat(len(links), 1, 1)).mT.contiguous())
+    total = proposals + carried.view_as(links).sum(dim=1)
     return (total + total.mT) / (2 + 2 * seen.mT @ seen)
 
 
@@ -61,13 +64,15 @@ def _distinct(proposals: Proposals, weights: Weights) -> ViewMasks:
     shares = inside / sizes
     rank = (agreement * shares).sum(dim=2, keepdim=True).argsort(dim=1, stable=True).argsort(dim=1)
     yields_to = ((shares @ members + members > 0.2) & (rank < rank.mT)).float()
-    free, voters = torch.ones_like(sizes), torch.zeros_like(shares)
+    # As rows: a CPU takes ten times as long over a column.
+    free, choices = torch.ones_like(sizes).mT, []
     for _ in range(CHOOSING_ROUNDS):
-        eligible = free * (shares @ free > 0.5)
-        chosen = eligible * (yields_to @ eligible == 0)
-        voters.baddbmm_(chosen, free.mT)
-        free = free * (members @ chosen == 0)
-    voters *= inside
+        eligible = free * (free @ shares.mT > 0.5)
+        chosen = eligible * (eligible @ yields_to.mT == 0)
+        choices.append((chosen, free))
+        free = free * (chosen @ members.mT == 0)
+    leaders, followers = (torch.cat(rows, dim=1) for rows in zip(*choices, strict=True))
+    voters = leaders.mT @ followers * inside
     largest = voters.sum(dim=2).topk(MASKS_A_VIEW).indices
     return (functional.normalize(rows_at(voters, largest), p=1, dim=2) @ proposals).mT
 

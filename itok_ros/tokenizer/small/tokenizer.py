@@ -17,7 +17,7 @@ from itok_ros.scene.gaussians import Gaussians
 from itok_ros.scene.token_scene import TokenScene, View
 from itok_ros.sensors.frame import Frame, resize_nearest
 from itok_ros.settings import Vector
-from itok_ros.tokenizer.small.backbone import Backbone
+from itok_ros.tokenizer.small.backbone import Backbone, Features
 from itok_ros.tokenizer.small.cells import make_cells, working_frame
 from itok_ros.tokenizer.small.gaussian_head import GaussianHead
 from itok_ros.tokenizer.small.network import DecodedView, SmallNetwork
@@ -36,11 +36,12 @@ class SmallTokenizer:
     def __init__(self, root: Path, device: torch.device, up: Vector) -> None:
         self._network = SmallNetwork.load(root).to(device).eval()
         self._head = GaussianHead.load(root).to(device).eval()
-        self._backbone = Backbone(device)
+        self.backbone = Backbone(device)
         self._device, self._up = device, np.array(up)
         self._decode, self._group = graphed(self._decode_view), graphed(self._group_views)
 
-    def encode(self, frame: Frame) -> EncodedFrame:
+    def encode(self, frame: Frame, features: Features | None = None) -> EncodedFrame:
+        """`features` are the backbone's, if they are at hand."""
         if frame.depth is None or frame.camera is None:
             missing = "depth" if frame.depth is None else "intrinsics"
             raise ItokError(f"frame {frame.name} has no {missing}, measured or estimated")
@@ -50,7 +51,7 @@ class SmallTokenizer:
         assert working.camera and working.depth is not None
         numbers = working.depth, astuple(working.camera)[2:], posed * self._up @ pose[:3, :3], pose
         color = upload(working.color, self._device)
-        decoded = self._decode(color, *map(self._tensor, numbers))
+        decoded = self._decode(color, features, *map(self._tensor, numbers))
         return EncodedFrame(replace(frame, world_from_camera=pose), posed, *decoded)
 
     def tokenize(self, batch: Sequence[EncodedFrame]) -> TokenScene:
@@ -69,9 +70,16 @@ class SmallTokenizer:
         return TokenScene(anchors, assignment[:, used], gaussians, views)
 
     def _decode_view(
-        self, color: Tensor, depth: Tensor, intrinsics: Tensor, up: Tensor, pose: Tensor
+        self,
+        color: Tensor,
+        features: Features | None,
+        depth: Tensor,
+        intrinsics: Tensor,
+        up: Tensor,
+        pose: Tensor,
     ) -> tuple[DecodedView, Tensor, Gaussians]:
-        cells = make_cells(color[None], depth[None], intrinsics[None], self._backbone(color[None]))
+        features = self.backbone(color[None]) if features is None else features
+        cells = make_cells(color[None], depth[None], intrinsics[None], features)
         (view,) = self._network.decoded(cells, self._network.anchors(cells, up[None]))
         measured = cells.samples.mean(dim=2)
         anchors = torch.where(measured[..., 2:] > 0, measured, cells.points)[0]

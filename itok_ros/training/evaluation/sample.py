@@ -6,18 +6,17 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from itok_ros.depth.completion import DepthCompletion
 from itok_ros.geometry.transforms import Pose
 from itok_ros.language.describer import Describer
 from itok_ros.language.model import LanguageModel
+from itok_ros.model import Model
 from itok_ros.scene.gaussians import Gaussians
 from itok_ros.scene.render import Rendering, render
 from itok_ros.scene.render_tiles import Optics, rasterize_tiles
 from itok_ros.scene.token_scene import TokenScene, View
 from itok_ros.sensors.parallax import helpful
 from itok_ros.settings import Settings
-from itok_ros.tokenizer.load import choose_device, load_tokenizer, model_root
-from itok_ros.tokenizer.small.parts import is_small_root
+from itok_ros.tokenizer.load import choose_device
 from itok_ros.training.data.footage import squared
 from itok_ros.training.data.source import Clip, LabelledView
 from itok_ros.training.evaluation.pose_refinement import refined_pose
@@ -66,23 +65,16 @@ class Candidate:
 
     def __init__(self, settings: Settings, with_meaning: bool) -> None:
         self._settings, self.device = settings, choose_device(settings.device)
-        self._tokenizer = load_tokenizer(settings)
-        root = model_root(settings.model)
-        self._depth = DepthCompletion(root, self.device, False) if is_small_root(root) else None
+        self._model = Model(settings)
         self.language = LanguageModel(self.device) if with_meaning else None
 
     def sample(self, clip: Clip, refine_poses: bool) -> Sample:
-        if not self._depth:
+        if not self._model.guess:
             clip = [squared(view) for view in clip]
         frames = [view.frame for view in clip[::2]]
-        if self._depth:
-            frames = [
-                self._depth.complete(frame, helpful(frame, frames, self._settings))
-                if frame.depth is None
-                else frame
-                for frame in frames
-            ]
-        scene = self._tokenizer.tokenize([self._tokenizer.encode(frame) for frame in frames])
+        scene = self._model.tokenize(
+            [self._model.encode(frame, helpful(frame, frames, self._settings)) for frame in frames]
+        )
         if self.language:
             describer = Describer(self.language)
             scene, _ = describer.describe(scene, list(map(describer.encode, frames)), len(frames))
