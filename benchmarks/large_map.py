@@ -10,6 +10,7 @@ import tracemalloc
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -92,7 +93,8 @@ def main() -> None:
         for count in (100, 1000, 10_000):
             big = grown(room, count)
             merge = milliseconds(lambda big=big: big.update(*batches[0]), 9)
-            find = milliseconds(lambda big=big: search(big, query, language), 51)
+            with patch("itok_ros.mapping.index.REMEMBERED_SEARCHES", 0):
+                find = milliseconds(lambda big=big: search(big, query, language), 51)
             save = milliseconds(lambda big=big: save_map(big, path), 1)
             load = milliseconds(lambda: load_map(path), 1)
             size = path.stat().st_size / count / 1000

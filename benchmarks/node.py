@@ -9,7 +9,10 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -89,26 +92,21 @@ class Bench:
         self._client.call(MapFile, "load", name=file.name)
         self._client.find("motorcycle")
         time.sleep(FIRST_SNAPSHOT_SECONDS)
-        gc.freeze()  # This process's own collections would count as the node's delay.
         texts = {
             "a known text": ["motorcycle"] * KNOWN_QUERIES,
             "a new text": [f"motorcycle number {number}" for number in range(NEW_QUERIES)],
         }
-        # Keyframes come faster than a CPU can tokenize them, so that a batch is always running.
-        with live.repeating(self._step, 0.3):
+        # A planner is a process of its own: in this one, it would wait for the camera's thread.
+        with ProcessPoolExecutor(1, get_context("spawn")) as planner:
             for kind, asked in texts.items():
-                times = np.percentile([self._round_trip(text) for text in asked], [50, 99])
+                # Keyframes come faster than a CPU can tokenize them, so a batch is always running.
+                with live.repeating(self._step, 0.3):
+                    times = np.percentile(planner.submit(round_trips, asked).result(), [50, 99])
                 for name, seconds in zip(("median", "p99"), times, strict=True):
                     yield f"~/query, {OBJECTS:,} objects, {kind}: {name}", 1000 * seconds, "ms"
 
     def _wait_for_batch(self) -> None:
         self._monitor.wait(lambda: self._monitor.raise_failures() or self._batches, PATIENCE)
-
-    def _round_trip(self, text: str) -> float:
-        time.sleep(0.02)
-        began = time.monotonic()
-        self._client.find(text)
-        return time.monotonic() - began
 
     def _step(self) -> Frame:
         """Moves the camera far enough for a keyframe."""
@@ -122,6 +120,19 @@ class Bench:
     def _set(self, name: str, value: float) -> None:
         change = Parameter(name, value=value).to_parameter_msg()
         self._client.call(SetParameters, "set_parameters", parameters=[change])
+
+
+def round_trips(texts: list[str]) -> list[float]:
+    times = []
+    with local.own_node("planner"), closing(Client(timeout=PATIENCE)) as client:
+        client.find("motorcycle")
+        gc.freeze()  # This process's own collections would count as the node's delay.
+        for text in texts:
+            time.sleep(0.02)
+            began = time.monotonic()
+            client.find(text)
+            times.append(time.monotonic() - began)
+    return times
 
 
 def figures() -> Iterator[Figure]:

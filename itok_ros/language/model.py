@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import cv2
 import numpy as np
@@ -61,7 +62,16 @@ class LanguageModel:
 
     def __init__(self, device: torch.device) -> None:
         self._folder, self._device = download(), device
-        self.text = lru_cache(maxsize=4096)(lambda words: self.texts([words])[0])
+        self._known = WeakValueDictionary[str, Embedding]()
+        self.text = lru_cache(maxsize=4096)(self._embed)
+
+    def knows(self, words: str) -> bool:
+        """Whether `text` has them at hand."""
+        return words in self._known
+
+    def _embed(self, words: str) -> Embedding:
+        self._known[words] = embedding = self.texts([words])[0]
+        return embedding
 
     def texts(self, phrases: Sequence[str]) -> Float[np.ndarray, "phrase dim"]:
         return self._text_tower([PROMPT.format(phrase) for phrase in phrases])

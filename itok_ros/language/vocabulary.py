@@ -1,6 +1,7 @@
 """Everyday nouns. They give objects their labels, and give a query rivals to be measured against.
 
-After a change to either word list, `python -m itok_ros.language.vocabulary` embeds them again.
+After a change to either word list, embed them again:
+ITOK_PLAIN=1 python -m itok_ros.language.vocabulary
 """
 
 from functools import cache

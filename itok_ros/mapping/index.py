@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from itok_ros.geometry.transforms import Points
 from itok_ros.language.vocabulary import word_embeddings
 from itok_ros.mapping.objects import MapObject
 
 CELL = 2.0
+REMEMBERED_SEARCHES = 64
 
 _COLUMNS = [
-    *(("id", int), ("size", float), ("last_seen_ns", np.int64)),
+    *(("id", int), ("size", float), ("last_seen_ns", np.int64), ("revision", np.int64)),
     *(("centroid", float, 3), ("min", float, 3), ("max", float, 3)),
 ]
 
@@ -30,6 +31,8 @@ class Index:
         self._names: defaultdict[str, set[int]] = defaultdict(set)
         self._table = np.zeros(64, _COLUMNS)
         self._embeddings = np.zeros((64, word_embeddings().shape[1]), np.float32)
+        self._revision = 0
+        self._searches: dict[bytes, tuple[int, np.ndarray]] = {}
 
     @property
     def table(self) -> np.ndarray:
@@ -40,6 +43,19 @@ class Index:
     def embeddings(self) -> np.ndarray:
         return self._embeddings[: len(self.objects)]
 
+    def cosines(self, wanted: Float[np.ndarray, "dim"]) -> Float[np.ndarray, "row"]:
+        """Planners ask for the same things again, and then only the changed rows are read."""
+        if earlier := self._searches.pop(wanted.tobytes(), None):
+            cosines = np.resize(earlier[1], len(self.objects))
+            changed = np.flatnonzero(self.table["revision"] > earlier[0])
+            cosines[changed] = self._embeddings[changed] @ wanted
+        else:
+            cosines = self.embeddings @ wanted
+        self._searches[wanted.tobytes()] = self._revision, cosines
+        if len(self._searches) > REMEMBERED_SEARCHES:
+            del self._searches[next(iter(self._searches))]
+        return cosines
+
     def put(self, known: MapObject) -> None:
         if old := self.objects.get(known.id):
             self._unlist(old)
@@ -48,7 +64,8 @@ class Index:
             self._table = np.resize(self._table, 2 * row)
             self._embeddings = np.resize(self._embeddings, (2 * row, self._embeddings.shape[1]))
         size, seen_ns = known.box.size.max(), known.last_seen_ns
-        self._table[row] = known.id, size, seen_ns, known.centroid, known.min, known.max
+        self._table[row] = known.id, size, seen_ns, 0, known.centroid, known.min, known.max
+        self._revise(row)
         self._embeddings[row] = known.embedding
         self.objects[known.id] = known
         if known.person:
@@ -64,7 +81,12 @@ class Index:
         if row != last:
             self._table[row], self._embeddings[row] = self._table[last], self._embeddings[last]
             self._rows[int(self._table[row]["id"])] = row
+            self._revise(row)
         self._unlist(known)
+
+    def _revise(self, row: int) -> None:
+        self._revision += 1
+        self._table["revision"][row] = self._revision
 
     def _unlist(self, known: MapObject) -> None:
         self.people.pop(known.id, None)

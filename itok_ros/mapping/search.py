@@ -96,7 +96,7 @@ def _ranked(
             allowed &= np.linalg.norm(table["centroid"] - query.near, axis=1) <= query.radius
         if named := index.named(query.text):
             return [(index.objects[table["id"][row]], 1.0) for row in named if allowed[row]]
-        rows, cosines = np.flatnonzero(allowed), index.embeddings @ wanted
+        rows, cosines = np.flatnonzero(allowed), index.cosines(wanted)
         shortlist = MAX_RESULTS if query.relation else max(query.limit, 100)
         if len(rows) > shortlist:
             rows = np.sort(rows[np.argpartition(-cosines[rows], shortlist)[:shortlist]])

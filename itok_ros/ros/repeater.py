@@ -10,6 +10,8 @@ from itok_ros.ros.faults import explain
 CORE_SHARE = 0.04
 _CREDIT = 0.5
 """Seconds of work that can be saved up, so that one dear run does not hold up the next."""
+LONGEST_PAUSE = 10.0
+"""Seconds. The first snapshot of a large map would otherwise be paid for over minutes."""
 _TICK = 0.05
 
 
@@ -39,6 +41,7 @@ class Repeater:
                 self.problem = explain(error)
             paid_until = max(paid_until, began - _CREDIT / CORE_SHARE)
             paid_until += (time.thread_time() - spent) / CORE_SHARE
+            paid_until = min(paid_until, time.monotonic() + LONGEST_PAUSE)
             # The period is read again as it passes, since it can be changed at run time.
             while time.monotonic() < max(began + self._period(), paid_until):
                 if self._stopped.wait(_TICK):

@@ -16,6 +16,7 @@ from itok_ros.sensors.messages import frame_name
 
 MAX_RENDER_SIDE = 1280
 MAX_EDITS = 100
+_FEW_ANSWERS = 20
 
 
 def query(
@@ -52,6 +53,14 @@ def query(
     response.header = session.outputs.header(frame_name(request.frame_id) or object_map.world_frame)
     response.metric = object_map.metric
     response.matches = [results.match(match, frame_from_world) for match in matches]
+
+
+def is_quick(session: Session, request: object) -> bool:
+    """Whether it is a plain query, for a few answers to words that were asked before."""
+    if not isinstance(request, srv.QueryObjects.Request):
+        return False
+    plain = not (request.relation or request.image.data) and request.limit <= _FEW_ANSWERS
+    return plain and session.pipeline.language.knows(request.text)
 
 
 def get_object(

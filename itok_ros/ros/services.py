@@ -1,7 +1,8 @@
-"""The node's services. Handlers run on threads of their own, so camera callbacks never wait."""
+"""The node's services. Slow handlers run on threads of their own, so the executor never waits."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -11,6 +12,7 @@ from rclpy.task import Future
 from std_srvs.srv import Trigger
 
 import itok_ros.srv as srv
+from itok_ros.errors import ItokError
 from itok_ros.ros import requests
 from itok_ros.ros.faults import explain
 from itok_ros.ros.session import Session
@@ -33,7 +35,7 @@ SERVICES: dict[str, tuple[Any, Handler, str]] = {
 }
 """Each with its lane. A lane never waits for another."""
 _THREADS = {"search": 4}
-"""So that a known text need not wait for a new one. Other lanes serve their requests in order."""
+"""So that one slow search does not hold up the next. Other lanes serve their requests in order."""
 
 
 class _Lane:
@@ -59,23 +61,29 @@ def create_services(node: Node, active_session: Callable[[], Session]) -> None:
 def _callback(
     node: Node, active_session: Callable[[], Session], handler: Handler, lane: _Lane
 ) -> Callable:
-    def handle(request: Any, response: Any, done: Future) -> None:
+    def handle(request: Any, response: Any) -> Any:
         try:
             handler(active_session(), request, response)
-            response.success = True
         except Exception as error:
-            response = type(response)(success=False, message=explain(error))
-        done.set_result(response)
+            return type(response)(success=False, message=explain(error))
+        response.success = True
+        return response
+
+    def handle_in_lane(request: Any, response: Any, done: Future) -> None:
+        done.set_result(handle(request, response))
         if executor := node.executor:
             executor.wake()
 
     async def callback(request: Any, response: Any) -> Any:
+        with suppress(ItokError):  # An inactive node says so in the lane.
+            if requests.is_quick(active_session(), request):
+                return handle(request, response)  # Changing threads would take as long again.
         if lane.waiting >= MAX_WAITING:
             response.message = f"busy: {MAX_WAITING} requests are already waiting"
             return response
         lane.waiting += 1
         done = Future(executor=node.executor)
-        lane.threads.submit(handle, request, response, done)
+        lane.threads.submit(handle_in_lane, request, response, done)
         try:
             return await done
         finally:

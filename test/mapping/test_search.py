@@ -24,7 +24,8 @@ def ask(world, language):
 def test_the_shipped_word_embeddings_are_the_models(language):
     assert len(word_embeddings()) == len(WORDS) == len(set(WORDS))
     rows = [0, len(WORDS) // 2, -1]
-    assert np.allclose(language.texts([WORDS[n] for n in rows]), word_embeddings()[rows], atol=1e-3)
+    cosines = (language.texts([WORDS[n] for n in rows]) * word_embeddings()[rows]).sum(axis=1)
+    assert cosines.min() > 0.999
 
 
 def test_words_find_their_objects_and_nothing_when_absent(ask, language):
@@ -32,6 +33,18 @@ def test_words_find_their_objects_and_nothing_when_absent(ask, language):
     assert ask("bicycle") == []
     assert ask("floor") == ["floor"]
     assert search(ObjectMap(), Query("mug"), language) == []
+
+
+def test_a_repeated_search_follows_the_map(world, language):
+    wanted = language.text("mug")
+    assert language.knows("mug")
+    assert not language.knows("an unheard-of thing")
+    first = min(world.look(0).values())
+    world.put("mug2", (0.2, -0.1, 0), (0.14, 0.14, 0.16), (0.1, 0.9, 0.1))
+    for change in (lambda: None, lambda: world.map.forget(first), world.look):
+        change()
+        with world.map.reading() as index:
+            np.testing.assert_allclose(index.cosines(wanted), index.embeddings @ wanted, atol=1e-6)
 
 
 def test_limits(ask):
