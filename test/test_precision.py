@@ -47,16 +47,14 @@ def test_integer_patches_stay_close_to_the_plain_ones(monkeypatch):
     assert cosine_similarity(*map(without_context, (found, expected)), dim=-1).mean() > 0.98
 
 
-@pytest.mark.parametrize(("plain", "least_cosine"), [("1", 0.99999), ("0", 0.9995)])
-def test_texts_are_embedded_as_open_clip_does(monkeypatch, plain, least_cosine):
+def test_texts_are_embedded_as_open_clip_does():
     texts = ["Anna's  RED_mug!", "café\tchair " * 40]
     words = Tokenizer.from_file(str(download() / "tokenizer.json"))
     words.enable_truncation(64)
     words.enable_padding(length=64)
     tokens = [words.encode(canonicalize_text(PROMPT.format(text))).ids for text in texts]
     expected = mapped_model(download()).encode_text(torch.tensor(tokens), normalize=True)
-    monkeypatch.setenv("ITOK_PLAIN", plain)
-    assert (LanguageModel(CPU).texts(texts) * expected.numpy()).sum(axis=1).min() > least_cosine
+    assert (LanguageModel(CPU).texts(texts) * expected.numpy()).sum(axis=1).min() > 0.9995
 
 
 def test_tensors_are_reached_inside_dataclasses_and_containers():

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 from weakref import WeakKeyDictionary
 
+from itok_ros.allocator import release_freed_memory
 from itok_ros.errors import ItokError
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.mapping.storage import load_map, save_map
@@ -65,6 +66,7 @@ class MapStore:
     def load(self, path: Path) -> ObjectMap:
         with self._lock:
             object_map = load_map(path)
+            release_freed_memory()
             if object_map.world_frame not in ("", self._world_frame):
                 raise ItokError(
                     f"{path} is a map in the frame {object_map.world_frame!r}, "

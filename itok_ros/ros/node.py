@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
+from itok_ros.allocator import release_freed_memory
 from itok_ros.errors import ItokError
 from itok_ros.ros.diagnostics import Diagnostics
 from itok_ros.ros.faults import explain
@@ -123,6 +124,7 @@ class ItokNode(LifecycleNode):
         self._outputs.clear()
         gc.unfreeze()
         gc.collect()
+        release_freed_memory()
         if torch := sys.modules.get("torch"):
             torch.cuda.empty_cache()
 
