@@ -28,21 +28,31 @@ class Features:
 
     @classmethod
     def find(
-        cls, grey: np.ndarray, depth: Depth, camera: Camera, count: int = MOST_FEATURES
+        cls,
+        grey: np.ndarray,
+        camera: Camera,
+        count: int,
+        blur: float = 1.6,
+        mask: np.ndarray | None = None,
     ) -> "Features":
-        # Features gather on outlines, which belong to the nearer side.
-        nearest = cv2.erode(np.where(depth > 0, depth, np.float32(1e6)), np.ones((3, 3), np.uint8))
-        depth = np.where((depth > 0) & (depth < 1.05 * nearest), depth, nearest)
-        sift = cv2.SIFT.create(count, 3, 0.01, 15, 1.6, cv2.CV_8U, True)
-        even = cv2.createCLAHE(2.0, (4, 4)).apply(grey)
-        found, descriptors = sift.detectAndCompute(even, (depth < 1e6).astype(np.uint8))
+        """At depth 1. Less `blur` finds finer features."""
+        sift = cv2.SIFT.create(count, 3, 0.01, 15, blur, cv2.CV_8U, True)
+        found, descriptors = sift.detectAndCompute(cv2.createCLAHE(2.0, (4, 4)).apply(grey), mask)
         if not found:
             return cls(np.zeros((0, 3)), np.zeros((0, 128), np.uint8))
         order = np.argsort([-keypoint.response for keypoint in found], kind="stable")
         pixels = np.array([keypoint.pt for keypoint in found])[order]
-        columns, rows = (pixels + 0.5).astype(int).T
         rays = np.c_[pixels, np.ones(len(pixels))] @ np.linalg.inv(camera.matrix).T
-        return cls(rays * depth[rows, columns, None], descriptors[order])
+        return cls(rays, descriptors[order])
+
+    @classmethod
+    def with_depth(cls, grey: np.ndarray, depth: Depth, camera: Camera) -> "Features":
+        # Features gather on outlines, which belong to the nearer side.
+        nearest = cv2.erode(np.where(depth > 0, depth, np.float32(1e6)), np.ones((3, 3), np.uint8))
+        depth = np.where((depth > 0) & (depth < 1.05 * nearest), depth, nearest)
+        found = cls.find(grey, camera, MOST_FEATURES, mask=(depth < 1e6).astype(np.uint8))
+        columns, rows = camera.project(found.points).round().astype(int).T
+        return cls(found.points * depth[rows, columns, None], found.descriptors)
 
     def unit(self, count: int | None = None) -> Float[np.ndarray, "n 128"]:
         """RootSIFT, whose dot product is a likeness."""
@@ -97,11 +107,9 @@ def resemblance(
     return [len(_clear_pairs(ours, old.unit(count), 0.8)[0]) for old in others]
 
 
-def distinct_pairs(
-    new: Features, old: Features, ratio: float, count: int | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def distinct_pairs(new: Features, old: Features, ratio: float) -> tuple[np.ndarray, np.ndarray]:
     """The numbers of the features that match, the clearest first."""
-    ours, theirs = _clear_pairs(new.unit(count), old.unit(count), ratio)
+    ours, theirs = _clear_pairs(new.unit(), old.unit(), ratio)
     # SIFT repeats a point for each of its orientations; it may vote only once.
     once = np.sort(np.unique(new.points[ours], axis=0, return_index=True)[1])
     return ours[once], theirs[once]

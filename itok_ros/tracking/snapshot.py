@@ -12,7 +12,7 @@ from itok_ros.geometry.camera import Camera
 from itok_ros.geometry.point_maps import surface_normals
 from itok_ros.geometry.transforms import Points
 from itok_ros.sensors.frame import Depth, Frame
-from itok_ros.tracking.features import MOST_FEATURES, Features
+from itok_ros.tracking.features import Features
 
 FEATURE_PIXELS = 360 * 270
 SURFACE_PIXELS = 144 * 108
@@ -40,26 +40,20 @@ class Snapshot:
     """Pixels with depth where the shading is steepest."""
 
     @classmethod
-    def of(
-        cls, frame: Frame, pixels: int = FEATURE_PIXELS, features: int = MOST_FEATURES
-    ) -> "Snapshot":
+    def of(cls, frame: Frame) -> "Snapshot":
         if frame.depth is None or frame.camera is None:
             missing = "depth" if frame.depth is None else "intrinsics"
             raise ItokError(f"frame {frame.name} has no pose, and no {missing} to track it with")
         depth = _in_range(frame.depth)
-        fine, camera = (_with_area(frame.camera, n) for n in (pixels, SURFACE_PIXELS))
-        grey = _resized(cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY), fine)
-        found = Features.find(grey, _averaged(depth, fine), fine, features)
+        grey, fine = grey_picture(frame, FEATURE_PIXELS)
+        found = Features.with_depth(grey, _averaged(depth, fine), fine)
+        camera = _with_area(frame.camera, SURFACE_PIXELS)
         depth, rays = _averaged(depth, camera), camera.rays()
         normals = surface_normals(torch.from_numpy(depth), torch.from_numpy(rays)).numpy()
         shading = _shading(_resized(grey.astype(np.float32), camera))
-        known = np.flatnonzero(depth)
-        steepness = np.linalg.norm(shading[..., 1:], axis=-1).ravel()[known]
-        steep = known[np.argsort(-steepness, kind="stable")[: len(known) // 4]]
-        points = (rays * depth[..., None]).reshape(-1, 3)
-        return cls(
-            found, camera, points, normals.reshape(-1, 3), shading, *map(_few, (known, steep))
-        )
+        known, points = np.flatnonzero(depth), (rays * depth[..., None]).reshape(-1, 3)
+        edges = _edges(shading, known)
+        return cls(found, camera, points, normals.reshape(-1, 3), shading, _few(known), edges)
 
     def locate(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
         """Each point's nearest pixel, and whether that is in the image and has depth."""
@@ -76,17 +70,40 @@ class Snapshot:
         return seen & (np.abs(points[:, 2] - depth) < 0.02 + 0.03 * depth)
 
     def is_blank(self) -> bool:
-        """True unless it shows edges that run in two directions."""
-        slopes = self.shading.reshape(-1, 3)[self.edges, 1:]
-        steepness = np.linalg.norm(slopes, axis=1)
-        directions = slopes[steepness > CLEAR_EDGE] / steepness[steepness > CLEAR_EDGE, None]
-        return bool(np.linalg.eigvalsh(directions.T @ directions)[0] < LEAST_EDGE_PIXELS)
+        return _is_plain(self.shading, self.edges)
 
     def shading_at(self, points: Points) -> Float[np.ndarray, "n 3"]:
         if not len(points):
             return np.zeros((0, 3), np.float32)
         pixels = self.camera.project(points).astype(np.float32)[None]
         return cv2.remap(self.shading, pixels[..., 0], pixels[..., 1], cv2.INTER_LINEAR)[0]
+
+
+def grey_picture(frame: Frame, pixels: int) -> tuple[np.ndarray, Camera]:
+    """With at most so many pixels, and the camera that goes with it."""
+    assert frame.camera
+    camera = _with_area(frame.camera, pixels)
+    return _resized(cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY), camera), camera
+
+
+def looks_blank(frame: Frame) -> bool:
+    """As `Snapshot.is_blank`, for a frame without depth."""
+    grey, _ = grey_picture(frame, SURFACE_PIXELS)
+    shading = _shading(grey.astype(np.float32))
+    return _is_plain(shading, _edges(shading, np.arange(grey.size)))
+
+
+def _is_plain(shading: np.ndarray, edges: np.ndarray) -> bool:
+    """True unless the edges run in two directions."""
+    slopes = shading.reshape(-1, 3)[edges, 1:]
+    steepness = np.linalg.norm(slopes, axis=1)
+    directions = slopes[steepness > CLEAR_EDGE] / steepness[steepness > CLEAR_EDGE, None]
+    return bool(np.linalg.eigvalsh(directions.T @ directions)[0] < LEAST_EDGE_PIXELS)
+
+
+def _edges(shading: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    steepness = np.linalg.norm(shading[..., 1:], axis=-1).ravel()[pixels]
+    return _few(pixels[np.argsort(-steepness, kind="stable")[: len(pixels) // 4]])
 
 
 def _in_range(depth: Depth) -> Depth:

@@ -5,6 +5,7 @@ The guess carries the scale where no three views share a point, and keeps a turn
 being taken for a step. Parallax, where there is any, overrules it.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,13 +18,16 @@ from scipy.sparse.linalg import spsolve
 from itok_ros.geometry.transforms import invert, move, rigid
 from itok_ros.tracking.mono.views import Link, Station
 
-PIXEL_NOISE = 0.7
+PIXEL_NOISE = 0.5
 SHAPE_NOISE, SCALE_NOISE = 0.25, 0.3
 """Of the logarithm of a guessed depth: within its view, and of the view as a whole."""
-FLAT_NOISE = 0.7
+FLAT_NOISE = 0.5
 """Of the logarithm of a depth within a view that has no guess."""
 _UNKNOWNS = 7
 """Of a station: a turn, a shift and the scale of its guess."""
+DEPTH_DAMPING = 0.03
+_HELD = -1
+"""The column of an unknown that does not move."""
 
 
 @dataclass
@@ -34,7 +38,10 @@ class Lens:
 
 def misses(link: Link, zoom: float) -> Float[np.ndarray, "n"]:
     """Pixels by which the new station's points miss their features in the old one."""
-    return np.linalg.norm(_project(link, zoom)[0], axis=1) * PIXEL_NOISE
+    old_from_new = invert(link.old.world_from_camera) @ link.new.world_from_camera
+    seen = move(old_from_new, link.new.points(link.ours, zoom))
+    errors = zoom * seen[:, :2] / seen[:, 2:].clip(1e-9) - link.old.rays(link.theirs, 1)[:, :2]
+    return np.linalg.norm(errors, axis=1) / link.old.pixel
 
 
 def adjust(
@@ -48,130 +55,128 @@ def adjust(
 
     `schedule` gives, for each step, the multiple of the noise that counts as a small error.
     """
-    links = [*links, *(link.reversed() for link in links)]
-    columns = {station: _UNKNOWNS * number for number, station in enumerate(free)}
-    size = _UNKNOWNS * len(free) + 1
-    hosts = _Depths(links)
+    leaving = defaultdict(list)
+    for link in [*links, *(link.reversed() for link in links)]:
+        leaving[link.new].append(link)
+    size = _UNKNOWNS * len(free) + bool(zoom_noise)
+    columns = dict(zip(free, np.arange(_UNKNOWNS * len(free)).reshape(-1, _UNKNOWNS), strict=True))
+    hosts = [_Host(own, columns, size - 1 if zoom_noise else _HELD) for own in leaving.values()]
+    priors = np.zeros(size)
+    priors[6::_UNKNOWNS] = [station.is_guessed / SCALE_NOISE**2 for station in free]
+    if zoom_noise:
+        priors[-1] = zoom_noise**-2
+    rows = np.concatenate([np.arange(size), *(h.columns.repeat(len(h.columns)) for h in hosts)])
+    across = np.concatenate([np.arange(size), *(np.tile(h.columns, len(h.columns)) for h in hosts)])
     for reach in schedule:
-        system = _System(size, hosts.count)
-        for link in links:
-            _add_link(system, link, hosts.places(link.new, link.ours), columns, lens.zoom, reach)
-        for station, used in hosts.used.items():
-            _add_guess(system, station, used, hosts.places(station, used), columns.get(station))
-        system.lean(size - 1, np.log(lens.zoom), zoom_noise or 1e-6, pull=bool(zoom_noise))
-        for station, column in columns.items():
-            if station.is_guessed:
-                system.lean(column + 6, station.log_scale, SCALE_NOISE)
-        step, depth_step = system.solve(damping=10.0 * reach)
-        for station, column in columns.items():
-            turn, shift = step[column : column + 3], step[column + 3 : column + 6]
-            moved = rigid(cv2.Rodrigues(turn)[0], shift)
+        gradient, blocks = priors * np.log(lens.zoom), [priors + reach]
+        gradient[6::_UNKNOWNS] = priors[6::_UNKNOWNS] * [station.log_scale for station in free]
+        for host in hosts:
+            curvature, pull = host.equations(lens.zoom, reach)
+            blocks.append(curvature.ravel())
+            gradient[host.columns] += pull
+        step = -spsolve(sparse.csc_matrix((np.concatenate(blocks), (rows, across))), gradient)
+        for host in hosts:
+            host.follow(step)
+        for station, own in columns.items():
+            moved = rigid(cv2.Rodrigues(step[own[:3]])[0], step[own[3:6]])
             station.world_from_camera = station.world_from_camera @ moved
-            station.log_scale += step[column + 6]
-        for station, used in hosts.used.items():
-            station.log_depths[used] += depth_step[hosts.places(station, used)].clip(-0.5, 0.5)
+            station.log_scale += step[own[6]]
         if zoom_noise:
             lens.zoom *= float(np.exp(step[-1].clip(-0.1, 0.1)))
 
 
-class _Depths:
-    """Numbers the depths that the links use."""
+class _Host:
+    """A station and the links that leave it. No other error involves its depths, and none
+    involves two of them, so they are eliminated here.
 
-    def __init__(self, links: Sequence[Link]) -> None:
-        self.used: dict[Station, np.ndarray] = {}
-        for link in links:
-            self.used[link.new] = np.union1d(self.used.get(link.new, link.ours), link.ours)
-        ends = np.cumsum([0, *map(len, self.used.values())])
-        self._starts, self.count = dict(zip(self.used, ends, strict=False)), int(ends[-1])
+    Its unknowns are the zoom, its own seven, and the turn and shift of each link's other end.
+    """
 
-    def places(self, station: Station, features: np.ndarray) -> np.ndarray:
-        return self._starts[station] + np.searchsorted(self.used[station], features)
+    def __init__(self, links: list[Link], columns: dict[Station, np.ndarray], zoom: int) -> None:
+        self._station, self._others = links[0].new, [link.old for link in links]
+        # Links are padded to one length, by matches that get no weight.
+        padded = [link.only(np.arange(max(map(len, links))) % len(link)) for link in links]
+        self._real = np.arange(len(padded[0])) < np.array([[len(link)] for link in links])
+        ours = np.array([link.ours for link in padded])
+        self._used = np.unique(ours)
+        self._places = np.searchsorted(self._used, ours)
+        self._targets = np.array([link.old.rays(link.theirs, 1)[:, :2].T for link in padded])
+        self._noise = PIXEL_NOISE * np.array([[[other.pixel]] for other in self._others])
+        held = np.full(_UNKNOWNS, _HELD)
+        others = [columns.get(other, held)[:6] for other in self._others]
+        every = np.concatenate([[zoom], columns.get(self._station, held), *others])
+        self._free = every != _HELD
+        self.columns = every[self._free]
+        ends = 8 + np.arange(6 * len(links)).reshape(-1, 6)
+        self._locals = np.c_[np.tile(np.arange(7), (len(links), 1)), ends]
 
+    def equations(self, zoom: float, reach: float) -> tuple[np.ndarray, np.ndarray]:
+        """The curvature and the gradient, against `columns`."""
+        terms = self._reprojections(zoom, reach)
+        # With the error as one more unknown, the last, a product holds the gradient as well.
+        width = len(self._free) + 1
+        places = np.c_[self._locals, np.full(len(terms), width - 1)]
+        flat = terms[:, :-1].reshape(*places.shape, -1)
+        products = _summed(
+            flat @ flat.swapaxes(1, 2), places[:, :, None], places[:, None], (width, width)
+        )
+        by_depth = np.einsum("lcam,lam->lcm", terms, terms[:, -1])
+        depths, count = self._places[:, None], len(self._used)
+        mixed = _summed(by_depth[:, :-1], depths, places[:, :, None], (count, width))
+        diagonal = DEPTH_DAMPING + np.bincount(depths.ravel(), by_depth[:, -1].ravel())
 
-class _System:
-    """Normal equations. No error involves two depths, so the depths are eliminated first."""
+        errors, slopes = self._surprises()
+        guess, ends = np.c_[-slopes, errors], np.array([7, width - 1])
+        products[ends[:, None], ends] += guess.T @ guess
+        mixed[:, ends] += guess * slopes[:, None]
+        diagonal += slopes**2
 
-    def __init__(self, size: int, depths: int) -> None:
-        self._blocks: list[tuple[np.ndarray, ...]] = []
-        self._mixed: list[tuple[np.ndarray, ...]] = []
-        self._gradient, self._diagonal = np.zeros(size), np.zeros(size)
-        self._depth_gradient, self._depth_diagonal = np.zeros(depths), np.zeros(depths)
+        kept = np.append(self._free, True)
+        mixed = mixed[:, kept]
+        self._depth_steps = mixed / -diagonal[:, None]
+        reduced = products[kept][:, kept] + mixed.T @ self._depth_steps
+        return reduced[:-1, :-1], reduced[:-1, -1]
 
-    def add(
-        self,
-        errors: Float[np.ndarray, "n k"],
-        slopes: Float[np.ndarray, "n k column"],
-        columns: np.ndarray,
-        depth_slopes: Float[np.ndarray, "n k"],
-        depths: np.ndarray,
-    ) -> None:
-        flat, width = slopes.reshape(errors.size, len(columns)), len(columns)
-        self._gradient[columns] += errors.ravel() @ flat
-        self._blocks.append((flat.T @ flat, columns.repeat(width), np.tile(columns, width)))
-        mixed = np.einsum("nkc,nk->nc", slopes, depth_slopes)
-        self._mixed.append((mixed, np.tile(columns, len(depths)), depths.repeat(width)))
-        self._depth_gradient[depths] += (errors * depth_slopes).sum(axis=1)
-        self._depth_diagonal[depths] += (depth_slopes**2).sum(axis=1)
+    def follow(self, step: np.ndarray) -> None:
+        """Moves its depths to suit that step of all the unknowns."""
+        moves = self._depth_steps @ np.append(step[self.columns], 1)
+        self._station.log_depths[self._used] += moves.clip(-0.5, 0.5)
 
-    def lean(self, column: int, value: float, noise: float, pull: bool = True) -> None:
-        self._diagonal[column] += noise**-2
-        self._gradient[column] += pull * value * noise**-2
+    def _reprojections(self, zoom: float, reach: float) -> Float[np.ndarray, "link 15 2 match"]:
+        """Slopes against the zoom, this pose and the other; the error; its slope against depth."""
+        station, poses = self._station, [other.world_from_camera for other in self._others]
+        old_from_new = np.linalg.solve(poses, station.world_from_camera[None])
+        turn = old_from_new[:, :3, :3]
+        points = station.points(self._used, zoom).T[:, self._places].swapaxes(0, 1)
+        seen = turn @ points + old_from_new[:, :3, 3:]
+        seen[:, 2] = np.maximum(seen[:, 2], 0.05 * points[:, 2])
+        image = seen[:, :2] / seen[:, 2:]
+        errors = (zoom * image - self._targets) / self._noise
+        weights = (self._real / np.sqrt(1 + (errors**2).sum(axis=1) / (2 * reach) ** 2))[:, None]
+        gain = weights * zoom / self._noise
+        by_seen = np.zeros((len(turn), 3, *image.shape[1:]))
+        by_seen[:, 0, 0], by_seen[:, 1, 1], by_seen[:, 2] = 1, 1, -image
+        by_seen *= (gain / seen[:, 2:])[:, None]
+        by_point = (turn.swapaxes(1, 2) @ by_seen.reshape(len(turn), 3, -1)).reshape(by_seen.shape)
+        by_depth = np.einsum("liam,lim->lam", by_point, points)
+        by_zoom = gain * image - by_depth + by_point[:, 2] * points[:, 2:]
+        by_ours = np.cross(points[:, :, None], by_point, axis=1), by_point
+        by_theirs = np.cross(by_seen, seen[:, :, None], axis=1), -by_seen
+        last = np.stack([weights * errors, by_depth], axis=1)
+        return np.concatenate([by_zoom[:, None], *by_ours, *by_theirs, last], axis=1)
 
-    def solve(self, damping: float) -> tuple[np.ndarray, np.ndarray]:
-        size, inverse = len(self._gradient), 1 / (self._depth_diagonal + 1)
-        mixed = _assembled(self._mixed, (size, len(inverse)))
-        scaled = mixed @ sparse.diags(inverse)
-        curvature = _assembled(self._blocks, (size, size)) + sparse.diags(self._diagonal + damping)
-        gradient = self._gradient - scaled @ self._depth_gradient
-        step = -np.atleast_1d(spsolve((curvature - scaled @ mixed.T).tocsc(), gradient))
-        return step, -inverse * (self._depth_gradient + mixed.T @ step)
-
-
-def _assembled(parts: list[tuple[np.ndarray, ...]], shape: tuple[int, int]) -> sparse.csr_matrix:
-    values, rows, columns = (np.concatenate(one, axis=None) for one in zip(*parts, strict=True))
-    return sparse.csr_matrix((values, (rows, columns)), shape)
-
-
-def _project(link: Link, zoom: float) -> tuple[np.ndarray, ...]:
-    """Errors in units of their noise, the points in both cameras, and the turn between these."""
-    old_from_new = invert(link.old.world_from_camera) @ link.new.world_from_camera
-    points = link.new.points(link.ours, zoom)
-    seen = move(old_from_new, points)
-    seen[:, 2] = np.maximum(seen[:, 2], 0.05 * points[:, 2])
-    errors = zoom * seen[:, :2] / seen[:, 2:] - link.old.rays(link.theirs, 1)[:, :2]
-    return errors / (PIXEL_NOISE * link.old.pixel), points, seen, old_from_new[:3, :3]
-
-
-def _add_link(
-    system: _System,
-    link: Link,
-    depths: np.ndarray,
-    columns: dict[Station, int],
-    zoom: float,
-    reach: float,
-) -> None:
-    errors, points, seen, turn = _project(link, zoom)
-    weights = (1 + (errors**2).sum(axis=1, keepdims=True) / (2 * reach) ** 2) ** -0.5
-    gain, image = weights * zoom / (PIXEL_NOISE * link.old.pixel), seen[:, :2] / seen[:, 2:]
-    by_seen = np.dstack([np.broadcast_to(np.eye(2), (len(seen), 2, 2)), -image])
-    by_seen *= (gain / seen[:, 2:])[..., None]
-    by_point = by_seen @ turn
-    by_depth = np.einsum("nki,ni->nk", by_point, points)
-    by_zoom = gain * image - by_depth + by_point[..., 2] * points[:, 2:]
-    slopes, places = [by_zoom[..., None]], [np.array([_UNKNOWNS * len(columns)])]
-    for station, at, slope in ((link.new, points, by_point), (link.old, seen, -by_seen)):
-        if station in columns:
-            slopes += [np.cross(at[:, None], slope), slope]
-            places.append(columns[station] + np.arange(6))
-    system.add(weights * errors, np.dstack(slopes), np.concatenate(places), by_depth, depths)
+    def _surprises(self) -> tuple[np.ndarray, np.ndarray]:
+        """How far each depth is from its guess, and the slope of that."""
+        station = self._station
+        noise = SHAPE_NOISE if station.is_guessed else FLAT_NOISE
+        errors = (station.shortfall(self._used) - station.log_scale) / noise
+        # Features lie on outlines, where a guess is often that of the other side.
+        weights = (1 + errors**2) ** -0.5
+        return weights * errors, weights / noise
 
 
-def _add_guess(
-    system: _System, station: Station, used: np.ndarray, depths: np.ndarray, column: int | None
-) -> None:
-    noise = SHAPE_NOISE if station.is_guessed else FLAT_NOISE
-    errors = (station.shortfall()[used, None] - station.log_scale) / noise
-    # Features lie on outlines, where a guess is often that of the other side.
-    weights = (1 + errors**2) ** -0.5
-    slopes, places = weights / noise, np.array([] if column is None else [column + 6], int)
-    system.add(weights * errors, -slopes[..., None][..., : len(places)], places, slopes, depths)
+def _summed(
+    values: np.ndarray, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    places = (rows * shape[1] + columns).ravel()
+    return np.bincount(places, values.ravel(), shape[0] * shape[1]).reshape(shape)

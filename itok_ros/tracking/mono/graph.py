@@ -65,14 +65,12 @@ class Graph:
         learning = not calibrated and len(self.stations) <= LEARNING_STATIONS
         window = [one for one in self.stations if one.segment == newest.segment]
         self._adjust(window if learning else window[-WINDOW:], (3, 1, 1), free_zoom=learning)
-        matched = [link.ours for link in self.links_from(newest.number)]
-        newest.spread_depths(np.unique(np.concatenate(matched)))
 
     def adjust_all(self, calibrated: bool) -> None:
         """A stated focal length stays unless another fits clearly better."""
         if not self.links:
             return
-        self._adjust(self.stations, (16, 8, 4, 2, 1, 1, 1), free_zoom=True)
+        self._adjust(self.stations, (16, 8, 4, 2, 1, 1, 1, 1, 1), free_zoom=True)
         if calibrated:
             zoom, fitted, self.lens.zoom = self.lens.zoom, self._median_miss(), 1.0
             self._adjust(self.stations, (4, 2, 1, 1))

@@ -1,7 +1,9 @@
 """Which features two views share, and how the one lies to the other."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -9,12 +11,13 @@ import numpy as np
 from itok_ros.geometry.transforms import Points, Pose, invert, move, rigid
 from itok_ros.tracking.features import distinct_pairs
 from itok_ros.tracking.mono.adjustment import Lens, adjust, misses
+from itok_ros.tracking.mono.flow import followed
 from itok_ros.tracking.mono.views import Link, Station
 
 RATIO = 0.88
-STRONGEST = 1200
-"""The other features are tried only if these give less than `PLENTY` of matches."""
-LEAST_MATCHES, SURE_MATCHES, PLENTY, MOST_MATCHES = 14, 30, 60, 160
+COARSE_MATCHES, LEAST_MATCHES, SURE_MATCHES, MOST_MATCHES = 60, 14, 30, 160
+PLENTY = 45
+"""The strength of a link that needs no fine features."""
 MOST_MISS = 2.0
 """Pixels."""
 LOOSE_MISS = 0.03
@@ -31,6 +34,7 @@ class Fix:
     log_scale: float
     """Of the new station's guess, in the old one's world."""
     log_depths: np.ndarray
+    """Of the link's points in the new station."""
 
     @property
     def shift(self) -> float:
@@ -42,21 +46,21 @@ class Fix:
     def place(self) -> None:
         new, old = self.link.new, self.link.old
         new.world_from_camera, new.segment = old.world_from_camera @ self.old_from_new, old.segment
-        new.log_scale, new.log_depths = self.log_scale, self.log_depths
+        new.log_scale = self.log_scale
+        new.learn(self.link.ours, self.log_depths)
 
 
 def relate(new: Station, old: Station, zoom: float, thorough: bool = True) -> Fix | None:
-    """From their features alone. Neither station is changed."""
+    """From their pictures alone. Neither station is moved."""
     best = None
-    for count in (STRONGEST, None) if thorough else (STRONGEST,):
-        matches = Link(new, old, *distinct_pairs(new.features, old.features, RATIO, count))
-        for link, old_from_new in _starts(matches, zoom):
+    for fine in (False, True) if thorough else (False,):
+        for link, old_from_new in _starts(_matches(new, old, fine), zoom):
             fix = _refined(link, old_from_new, zoom)
             if len(fix.link) >= (len(best.link) if best else LEAST_MATCHES):
                 best = fix
             if len(fix.link) >= 0.85 * min(len(link), MOST_MATCHES):
                 break
-        if best and len(best.link) >= PLENTY:
+        if best and best.link.strength >= PLENTY:
             break
     return best
 
@@ -69,6 +73,22 @@ def triangulated(link: Link, zoom: float) -> Points:
         np.linalg.norm(np.cross(points, from_old), axis=1), (points * from_old).sum(axis=1)
     )
     return points[(angles > LEAST_PARALLAX) & (misses(link, zoom) < MOST_MISS)]
+
+
+@lru_cache(maxsize=1)  # A pair is related again once its new station has a guess.
+def _matches(new: Station, old: Station, fine: bool) -> Link:
+    """Features lead the way for corners, which are more, and placed more exactly."""
+    our, their = (new.fine, old.fine) if fine else (new.coarse, old.coarse)
+    ours, theirs = distinct_pairs(our.features, their.features, RATIO)
+    ours, theirs = our.numbers[ours], their.numbers[theirs]
+    seeds = old.pixels(theirs), new.pixels(ours)
+    kept, found = followed(old.picture, new.picture, old.pixels(old.corners), *seeds)
+    if not fine:
+        ours, theirs = ours[:COARSE_MATCHES], theirs[:COARSE_MATCHES]
+    fresh = ~np.isin(theirs, old.corners[kept])
+    return Link(
+        new, old, np.r_[new.add(found), ours[fresh]], np.r_[old.corners[kept], theirs[fresh]]
+    )
 
 
 def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
@@ -94,6 +114,8 @@ def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
         iterationsCount=400,
     )
     if found and len(near) >= LEAST_MATCHES:
+        # That ends on a solver which often tilts a plane the wrong way.
+        _, turn, shift = cv2.solvePnP(points[near], ours[near], eye, None, flags=cv2.SOLVEPNP_SQPNP)
         new_from_old = rigid(cv2.Rodrigues(turn)[0], shift.ravel())
         yield (link if sure else link.only(near.ravel())), invert(new_from_old)
     if sure:
@@ -107,13 +129,14 @@ def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
 
 def _refined(link: Link, old_from_new: Pose, zoom: float) -> Fix:
     link = link.only(np.linspace(0, len(link) - 1, min(len(link), MOST_MATCHES)).astype(int))
-    new = replace(link.new, world_from_camera=old_from_new, log_depths=link.new.log_depths.copy())
-    old = replace(link.old, world_from_camera=np.eye(4), log_depths=link.old.log_depths.copy())
+    new, old = copy(link.new), copy(link.old)
+    new.world_from_camera, old.world_from_camera = old_from_new, np.eye(4)
+    old.log_depths = old.log_depths.copy()
     seen = move(invert(old_from_new), old.points(link.theirs, zoom))
     new.rescale(float(np.median(np.log(seen[:, 2].clip(1e-3)) - new.log_depths[link.ours])))
     trial = Link(new, old, link.ours, link.theirs)
     adjust([trial], [new], Lens(zoom), (8, 2, 1))
-    surprise = np.abs(new.shortfall()[link.ours] - new.log_scale)
+    surprise = np.abs(new.shortfall(link.ours) - new.log_scale)
     miss = np.maximum(misses(trial, zoom), misses(trial.reversed(), zoom))
     link = link.only((miss < MOST_MISS) & (surprise < MOST_SURPRISE * (1 if new.is_guessed else 2)))
-    return Fix(link, new.world_from_camera, new.log_scale, new.log_depths)
+    return Fix(link, new.world_from_camera, new.log_scale, new.log_depths[link.ours])

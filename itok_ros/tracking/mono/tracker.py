@@ -10,17 +10,18 @@ from itok_ros.sensors.frame import Frame
 from itok_ros.tracking.features import resemblance
 from itok_ros.tracking.lens import refocused, with_camera
 from itok_ros.tracking.mono.graph import Graph
-from itok_ros.tracking.mono.linking import SURE_MATCHES, Fix, relate, triangulated
+from itok_ros.tracking.mono.linking import PLENTY, SURE_MATCHES, Fix, relate, triangulated
 from itok_ros.tracking.mono.views import SIDE, Guess, Link, Station
 from itok_ros.tracking.segments import Join, SegmentTracker, Tracked
+from itok_ros.tracking.snapshot import looks_blank
 
 MOST_STATIONS = 200
 NEIGHBOURS, SEARCHED = 3, 3
 LEAST_VOTES = 6
 SEARCHED_PAIRS = 4_500_000
 """Of features, in a search of all stations."""
-WEAK_LINK = 120
-"""With fewer matches than this, more effort goes into a frame."""
+NO_GUESS, STRONG_LINK = 60, 100
+"""The strength of a link that spares a frame its guess, and of one that spares it further links."""
 LONG_STRIDE = 0.1
 UNGUESSED_RUN = 4
 LEAST_SHIFT = 0.03
@@ -37,10 +38,12 @@ class MonoTracker(SegmentTracker):
     def track(self, frame: Frame) -> Tracked:
         self._calibrated, number = frame.camera is not None, self.counts["frames"]
         seen = with_camera(frame).fitted(SIDE)
-        station, verb, join = Station.of(number, seen), "tracking", None
+        station, verb, join = Station(number, seen), "tracking", None
         fix = self._locate(station, seen)
         self.counts["frames"] += 1
-        self.stride = LONG_STRIDE if fix and len(fix.link) >= WEAK_LINK else SegmentTracker.stride
+        self.stride = (
+            LONG_STRIDE if fix and fix.link.strength >= STRONG_LINK else SegmentTracker.stride
+        )
         if fix:
             if fix.link.old not in self._near():
                 verb = "found again in"
@@ -49,7 +52,7 @@ class MonoTracker(SegmentTracker):
             self._last = fix.link.old
             if fix.shift >= LEAST_SHIFT:
                 join = self._store(station, fix.link)
-        elif station.is_blank:
+        elif looks_blank(seen):
             return self._too_plain(self.completed(frame, number))
         else:
             assert station.normals is not None
@@ -93,9 +96,9 @@ class MonoTracker(SegmentTracker):
         """A guess costs more than all the rest, and a view with many matches can do without."""
         due = not any(one.is_guessed for one in self._graph.stations[-UNGUESSED_RUN:])
         fix = self._last and relate(station, self._last, self._zoom, thorough=False)
-        if fix and len(fix.link) >= WEAK_LINK and not (due and fix.shift >= LEAST_SHIFT):
+        if fix and fix.link.strength >= NO_GUESS and not (due and fix.shift >= LEAST_SHIFT):
             return fix
-        station.lean_on(frame, self._guess)
+        station.lean_on(self._guess(frame))
         near = self._near()
         followed = next(filter(None, (relate(station, old, self._zoom) for old in near)), None)
         rest = [one for one in self._graph.stations if one not in near]
@@ -106,22 +109,26 @@ class MonoTracker(SegmentTracker):
     ) -> Iterator[Fix]:
         """By appearance alone. Two places may hold the same chair, so it takes more matches."""
         telling = round((SEARCHED_PAIRS / max(len(pool), 15)) ** 0.5)
-        votes = np.array(resemblance(station.features, [one.features for one in pool], telling))
+        votes = np.array(
+            resemblance(station.coarse.features, [one.coarse.features for one in pool], telling)
+        )
         for index in np.argsort(-votes, kind="stable")[:count]:
             fix = votes[index] >= LEAST_VOTES and relate(station, pool[index], self._zoom, thorough)
-            if fix and len(fix.link) >= SURE_MATCHES:
+            if fix and fix.link.strength >= SURE_MATCHES:
                 yield fix
 
     def _store(self, station: Station, link: Link) -> Join | None:
-        near, weak, join = self._near(), len(link) < WEAK_LINK, None
-        rest = [one for one in self._graph.stations if one not in near]
-        ours = [one for one in rest if one.segment == station.segment]
-        fixes = [relate(station, old, self._zoom, weak) for old in near[1 : None if weak else 2]]
+        near, join = self._near(), None
+        strong, thorough = link.strength >= STRONG_LINK, link.strength < PLENTY
+        ours = [s for s in self._graph.stations if s.segment == station.segment and s not in near]
+        fixes = [
+            relate(station, old, self._zoom, thorough) for old in near[1 : 2 if strong else None]
+        ]
         if station.is_guessed:
-            fixes += self._search(station, ours, 2 if weak else 1, weak)
+            fixes += self._search(station, ours, 1 if strong else 2, thorough)
         self._graph.add(station, [link, *(fix.link for fix in fixes if fix)])
         theirs = [one for one in self._graph.stations if one.segment != station.segment]
-        if meeting := next(self._search(station, theirs, SEARCHED), None):
+        if meeting := next(self._search(station, theirs, SEARCHED, station.is_guessed), None):
             join = self._graph.join(meeting)
             self.counts["joins"] += 1
         self._graph.adjust_newest(self._calibrated)

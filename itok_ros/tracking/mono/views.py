@@ -1,7 +1,8 @@
 """What the colour tracker keeps of a frame, and of two frames that see the same things."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -13,95 +14,143 @@ from itok_ros.geometry.point_maps import surface_normals
 from itok_ros.geometry.transforms import Points, Pose
 from itok_ros.sensors.frame import Depth, Frame
 from itok_ros.tracking.features import Features
-from itok_ros.tracking.snapshot import Snapshot
+from itok_ros.tracking.mono.flow import Pixels, contrast, more_corners
+from itok_ros.tracking.snapshot import grey_picture
 
 Guess = Callable[[Frame], Depth]
 """Depth from one view, in roughly metres."""
+Numbers = Integer[np.ndarray, "n"]
+"""Of a station's points."""
 
 SIDE = 640
-MOST_FEATURES = 3000
+COARSE_PIXELS, COARSE_FEATURES, COARSE_BLUR = 320 * 240, 800, 1.3
+FINE_FEATURES = 3000
+GUESS_STEP = 2
 NORMALS_SIZE = 96, 72
+CELLS, MOST_IN_CELL = 12, 3
 
 
-@dataclass(eq=False)
-class Station:
-    """A view, with the unknowns that are adjusted."""
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Features, and which of their station's points they are."""
 
-    number: int
     features: Features
-    """At depth 1, through the camera that was stated or assumed."""
-    pixel: float
-    """The angle of one pixel."""
-    is_blank: bool
-    log_depths: Float[np.ndarray, "n"]
-    log_guesses: Float[np.ndarray, "n"]
-    """Zero unless its depth was guessed."""
-    normals: Points | None = None
-    """Likewise."""
-    log_scale: float = 0.0
-    """By how much the guess falls short."""
-    segment: int = 0
-    world_from_camera: Pose = field(default_factory=lambda: np.eye(4))
+    numbers: Numbers
 
-    @classmethod
-    def of(cls, number: int, frame: Frame) -> "Station":
-        assert frame.camera
-        flat = replace(frame, depth=np.ones(frame.size[::-1], np.float32))
-        seen = Snapshot.of(flat, SIDE**2, MOST_FEATURES)
-        zeros = np.zeros(len(seen.features.points))
-        return cls(number, seen.features, 1 / frame.camera.fx, seen.is_blank(), zeros.copy(), zeros)
+
+class Station:
+    """A view, with the unknowns that are adjusted. It gains points as it is compared to others."""
+
+    def __init__(self, number: int, frame: Frame) -> None:
+        self.number, self.segment = number, 0
+        self.world_from_camera: Pose = np.eye(4)
+        self._grey, self.camera = grey_picture(frame, SIDE**2)
+        self.picture = contrast(self._grey)
+        self.known: Numbers = np.zeros(0, int)
+        """The points by which it was placed."""
+        self.log_depths, self.log_scale = np.zeros(0), 0.0
+        """The scale is that by which the guess falls short."""
+        self.normals: Points | None = None
+        self._guess: Depth | None = None
+        self._rays, self._log_guesses = np.zeros((0, 3)), np.zeros(0)
+        small = grey_picture(frame, COARSE_PIXELS)
+        self.coarse = self._marked(Features.find(*small, COARSE_FEATURES, COARSE_BLUR))
+        """Of a small copy: enough to find the view by, and to lay it over one that is near."""
+
+    @cached_property
+    def fine(self) -> Marks:
+        """At full size, which costs four times as much. Only wide steps and plain views need it."""
+        return self._marked(Features.find(self._grey, self.camera, FINE_FEATURES))
+
+    @cached_property
+    def corners(self) -> Numbers:
+        """The points to follow. The known ones carry the scale on."""
+        return np.r_[self.known, self.add(more_corners(self.picture, self.pixels(self.known)))]
+
+    @property
+    def pixel(self) -> float:
+        """The angle of one pixel."""
+        return 1 / self.camera.fx
 
     @property
     def is_guessed(self) -> bool:
-        return self.normals is not None
+        return self._guess is not None
 
-    def lean_on(self, frame: Frame, guess: Guess) -> None:
-        assert frame.camera
-        depth = guess(frame)
-        columns, rows = frame.camera.project(self.features.points).round().astype(int).T
-        self.log_guesses = np.log(depth[rows, columns].clip(1e-3), dtype=float)
-        self.log_depths = self.log_guesses.copy()
+    def add(self, pixels: Pixels) -> Numbers:
+        """New points. Each takes the error of the guess from its nearest known neighbours."""
+        rays = np.c_[pixels, np.ones(len(pixels))] @ np.linalg.inv(self.camera.matrix).T
+        guesses, shortfall = self._guessed(rays), self.log_scale
+        if len(self.known):
+            nearest = KDTree(self._rays[self.known]).query(rays, 5)[1]
+            shortfall = np.median(self.shortfall(self.known)[nearest], axis=1)
+        self._rays, self._log_guesses = np.r_[self._rays, rays], np.r_[self._log_guesses, guesses]
+        self.log_depths = np.r_[self.log_depths, guesses + shortfall]
+        return np.arange(len(self._rays) - len(rays), len(self._rays))
+
+    def lean_on(self, depth: Depth) -> None:
+        """Takes a one-view guess, before it is placed."""
+        self._guess = depth[::GUESS_STEP, ::GUESS_STEP].clip(1e-3, 1e3).astype(np.float16)
+        self._log_guesses = self._guessed(self._rays)
+        self.log_depths = self._log_guesses.copy()
         small = cv2.resize(depth, NORMALS_SIZE, interpolation=cv2.INTER_AREA)
-        rays = frame.camera.resized(*NORMALS_SIZE).rays()
+        rays = self.camera.resized(*NORMALS_SIZE).rays()
         normals = surface_normals(torch.from_numpy(small), torch.from_numpy(rays))
         self.normals = normals.numpy()[1::3, 1::3].reshape(-1, 3)
 
-    def spread_depths(self, known: np.ndarray) -> None:
-        """Other features take the error of the guess from their nearest known neighbours."""
-        others = np.setdiff1d(np.arange(len(self.log_depths)), known)
-        nearest = KDTree(self.features.points[known]).query(self.features.points[others], 5)[1]
-        shortfall = np.median(self.shortfall()[known[nearest]], axis=1)
-        self.log_depths[others] = self.log_guesses[others] + shortfall
+    def learn(self, known: Numbers, log_depths: np.ndarray) -> None:
+        """The points by which it is placed."""
+        shortfall = log_depths - self._log_guesses[known]
+        nearest = KDTree(self._rays[known]).query(self._rays, 5)[1]
+        self.log_depths = self._log_guesses + np.median(shortfall[nearest], axis=1)
+        self.known, self.log_depths[known] = known, log_depths
 
-    def rays(self, which: np.ndarray, zoom: float) -> Points:
-        """Each feature's point at depth 1, if the focal length is `zoom` times that assumed."""
-        return self.features.points[which] / (zoom, zoom, 1)
+    def pixels(self, which: Numbers) -> Pixels:
+        return self.camera.project(self._rays[which])
 
-    def points(self, which: np.ndarray, zoom: float) -> Points:
+    def rays(self, which: Numbers, zoom: float) -> Points:
+        """Each point at depth 1, if the focal length is `zoom` times the camera's."""
+        return self._rays[which] / (zoom, zoom, 1)
+
+    def points(self, which: Numbers, zoom: float) -> Points:
         return self.rays(which, zoom) * np.exp(self.log_depths[which, None])
 
-    def shortfall(self) -> Float[np.ndarray, "n"]:
-        """The logarithm of each depth over its guess."""
-        return self.log_depths - self.log_guesses
+    def shortfall(self, which: Numbers) -> Float[np.ndarray, "n"]:
+        """The logarithm of each depth over its guess, which is 1 if none was made."""
+        return self.log_depths[which] - self._log_guesses[which]
 
     def rescale(self, log_factor: float) -> None:
         self.log_depths = self.log_depths + log_factor
         self.log_scale += log_factor
 
+    def _marked(self, features: Features) -> Marks:
+        return Marks(features, self.add(self.camera.project(features.points)))
+
+    def _guessed(self, rays: Points) -> Float[np.ndarray, "n"]:
+        if self._guess is None:
+            return np.zeros(len(rays))
+        columns, rows = (self.camera.project(rays) / GUESS_STEP).astype(int).T
+        return np.log(self._guess[rows, columns], dtype=float)
+
 
 @dataclass(frozen=True, eq=False)
 class Link:
-    """Features of two stations that are the same points."""
+    """Points of two stations that are the same."""
 
     new: Station
     old: Station
-    ours: Integer[np.ndarray, "n"]
-    theirs: Integer[np.ndarray, "n"]
+    ours: Numbers
+    theirs: Numbers
 
     def __len__(self) -> int:
         return len(self.ours)
 
-    def only(self, kept: np.ndarray | slice) -> "Link":
+    @cached_property
+    def strength(self) -> int:
+        """Matches that crowd on one spot say little more than a few of them do."""
+        cells = self.new.pixels(self.ours) * CELLS // max(self.new.camera.size)
+        return int(np.unique(cells @ (1, 1j), return_counts=True)[1].clip(max=MOST_IN_CELL).sum())
+
+    def only(self, kept: np.ndarray) -> "Link":
         return Link(self.new, self.old, self.ours[kept], self.theirs[kept])
 
     def reversed(self) -> "Link":
