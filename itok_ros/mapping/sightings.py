@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, Int
 from scipy import ndimage
 
 from itok_ros.language.meaning import Evidence
+from itok_ros.language.vocabulary import WORDS
 from itok_ros.mapping.joining import distinct_looks
 from itok_ros.mapping.objects import MAX_ANCHORS, MapObject, Portrait, evenly, measured
 from itok_ros.mapping.pixels import id_counts, lifted, sure_ids
@@ -23,6 +24,8 @@ SAMPLING_SIDE = 320
 LEAST_IN_A_VIEW, LEAST_IF_WHOLE, LEAST_IF_CUT = 24, 60, 150
 """Sampled pixels with depth that a group needs: in a view that is to count, and in its batch."""
 THUMBNAIL_SIDE = 80
+
+_SKY = WORDS.index("sky")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,10 @@ def find_sightings(
         return {}
     kept = np.flatnonzero(~_denied(groups, views))
     sightings = measured(_objects(groups, kept, scene, views, settings.up))
-    return dict(zip(groups.numbers[kept].tolist(), sightings, strict=True))
+    found = zip(groups.numbers[kept].tolist(), sightings, strict=True)
+    # The sky has no place, but an estimate takes it for a wall behind the skyline.
+    estimated = views[-1].frame.status.lacks_depth
+    return {group: seen for group, seen in found if not (estimated and seen.odds[_SKY] > 0.5)}
 
 
 def _well_seen(views: Sequence[View], looks: np.ndarray, max_range: float) -> _Groups | None:

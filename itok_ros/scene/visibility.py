@@ -11,8 +11,7 @@ from itok_ros.sensors.frame import Frame
 
 def depth_tolerance(depth: np.ndarray, frame: Frame) -> np.ndarray:
     """Metres by which errors of depth and pose may part two measurements of one surface."""
-    estimated = frame.status.case is not None and not frame.status.case.has_depth
-    return 0.015 + (0.12 if estimated else 0.02) * depth
+    return 0.015 + (0.12 if frame.status.lacks_depth else 0.02) * depth
 
 
 @dataclass(frozen=True, eq=False)

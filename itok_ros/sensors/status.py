@@ -45,6 +45,11 @@ class Status:
     joined: Mapping[str, Pose] = field(default_factory=dict)
     """This world from each segment that has become part of it. Without depth, these also scale."""
 
+    @property
+    def lacks_depth(self) -> bool:
+        """Whether the camera measures none, so that any is an estimate."""
+        return self.case is not None and not self.case.has_depth
+
     def but(self, state: State, detail: str = "") -> "Status":
         return replace(self, state=state, detail=detail)
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from itok_ros.errors import ItokError
 from itok_ros.geometry.transforms import rigid
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.mapping.surface import MAX_POINTS
+from itok_ros.sensors.status import Case, Status
 
 EVERYTHING = ["book", "floor", "mug", "table"]
 
@@ -208,3 +211,10 @@ def test_a_floor_that_is_named_like_a_thing_on_it_is_structure_and_leaves_it_alo
     world.put("box2", (0, 0.3, 0), (0.3, 0.3, 0.2), (0.2, 0.8, 0.2))
     ids = world.look(aim=(0, 0.3, 0))
     assert [world.map.get(ids[key]).structure for key in ("box1", "box2")] == [True, False]
+
+
+def test_estimated_depth_puts_no_sky_into_the_map(world):
+    world.put("sky", (0, 1, 0), (3, 0.1, 2), (0.5, 0.7, 1))
+    view = world.view()
+    estimated = replace(view, frame=replace(view.frame, status=Status(Case.POSES_ONLY)))
+    assert set(world.batch([view])) - set(world.batch([estimated])) == {"sky"}

@@ -77,10 +77,11 @@ def run(arguments: argparse.Namespace) -> None:
                 if arguments.save_depth:
                     write_depth(out, view.frame)
     for cause, number in unplaced.items():
-        print(f"{number} keyframes stay out of the map: {cause}.", file=sys.stderr)
+        print(f"Keyframes left out of the map: {number}, as {cause}.", file=sys.stderr)
     if not trajectory:
         cause = next(iter(unplaced), "all are blank, or have no valid depth")
-        raise ItokError(f"no frame of {arguments.input} was usable: {cause}")
+        hint = "; `itok tokenize` gives masks without a map" * bool(unplaced)
+        raise ItokError(f"no frame of {arguments.input} was usable: {cause}{hint}")
     if not (objects := pipeline.map.objects()):
         raise ItokError(
             f"no object was found within {settings.max_range:g} m in the {len(trajectory)} "
