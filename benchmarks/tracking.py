@@ -27,9 +27,11 @@ def measure(scene: Path, out: Path | None, guess: Guess | None) -> str:
     tracked = TrackedRecording(recording, guess=guess)
     milliseconds = 1000 * (time.process_time() - start - 2 * reading) / len(truth)
     poses = {frame.name: frame.world_from_camera for frame in (c.load() for c in tracked)}
-    if out:
-        write_json(out / scene.name / "trajectory.json", {n: p.tolist() for n, p in poses.items()})
     ours, true = np.array(list(poses.values())), np.array([truth[name] for name in poses])
+    if out:
+        write_json(
+            out / scene.name / "trajectory.json", dict(zip(poses, ours.tolist(), strict=True))
+        )
     turn = Rotation.from_matrix(true[:, :3, :3] @ ours[:, :3, :3].transpose(0, 2, 1)).mean()
     path, true_path = (one[:, :3, 3] - one[:, :3, 3].mean(axis=0) for one in (ours, true))
     scale = np.vdot(turn.apply(path), true_path) / np.vdot(path, path)

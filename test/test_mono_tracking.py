@@ -10,6 +10,7 @@ from benchmarks.support.tiled_room import CAMERA, view, wall, worst_error
 from itok_ros.errors import ItokError
 from itok_ros.sensors.frame import Capture
 from itok_ros.sensors.status import Case, State
+from itok_ros.tracking.mono.flow import contrast, followed, more_corners
 from itok_ros.tracking.mono.tracker import MonoTracker
 from itok_ros.tracking.recording import TrackedRecording
 
@@ -78,3 +79,35 @@ def test_unrelated_pictures_are_not_linked(arc):
     for pictures in ([arc[0], arc[-1]], [arc[0]]):
         with pytest.raises(ItokError, match="no two of the"):
             tracked(pictures)
+
+
+def test_corners_are_followed_to_a_fraction_of_a_pixel_and_only_into_the_same_picture():
+    random = np.random.default_rng(0)
+    old, other = (cv2.resize(random.integers(0, 200, (30, 40), np.uint8), (320, 240)) for _ in "ab")
+    motion = cv2.getRotationMatrix2D((100, 90), 25, 1.1)
+    new = cv2.warpAffine(old, motion, (320, 240)) // 2
+    corners = more_corners(contrast(old), np.zeros((0, 2)))
+    true = cv2.transform(corners[None], motion)[0]
+    seeds = corners[::10], true[::10] + random.normal(0, 1, true[::10].shape)
+    kept, found = followed(contrast(old), contrast(new), corners, *seeds)
+    assert len(kept) > len(corners) / 2
+    assert np.median(np.linalg.norm(found - true[kept], axis=1)) < 0.2
+    assert len(followed(contrast(old), contrast(other), corners, *seeds)[0]) < len(kept) / 10
+
+
+def test_a_small_thing_seen_in_two_places_does_not_link_them(arc):
+    poster = np.random.default_rng(0).integers(0, 255, (12, 12, 3), np.uint8)
+    frames = [replace(frame, color=frame.color.copy()) for frame in (arc[0], arc[-1])]
+    for frame, left in zip(frames, (100, 140), strict=True):
+        frame.color[80:152, left : left + 72] = cv2.resize(poster, (72, 72))
+    with pytest.raises(ItokError, match="no two of the"):
+        tracked(frames)
+
+
+@pytest.mark.parametrize("size", [(200, 150), (5, 300), (1, 1)])
+def test_a_picture_of_another_size_is_placed_or_refused(arc, size):
+    first, second = plain(arc[0]), plain(arc[1])
+    tracker = MonoTracker(lambda frame: np.full(frame.size[::-1], 2, np.float32))
+    results = [tracker.track(one) for one in (first, second.resized(*size), second)]
+    assert results[2].segment == 1
+    assert (results[1].state.startswith("tracking")) == (size == (200, 150))

@@ -1,1 +1,1 @@
-"""Camera poses from colour and depth, for inputs that come without any."""
+"""Camera poses from colour, with or without depth, for inputs that come without any."""

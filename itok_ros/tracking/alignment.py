@@ -65,10 +65,10 @@ def align(
         # The damping keeps the pose from wandering along a direction that nothing fixes.
         step = -np.linalg.solve(curvature + 1e3 * reach * np.eye(6), gradient)
         pose = rigid(cv2.Rodrigues(step[:3])[0], step[3:]) @ pose
-    return judge(new, old, matches, pose)
+    return _judge(new, old, matches, pose)
 
 
-def judge(new: Snapshot, old: Snapshot, matches: Matches, old_from_new: Pose) -> Alignment:
+def _judge(new: Snapshot, old: Snapshot, matches: Matches, old_from_new: Pose) -> Alignment:
     matches = matches.agreeing(old_from_new)
     overlap, conflict = _meeting(new, old, old_from_new)
     conflict = max(conflict, _meeting(old, new, invert(old_from_new))[1])

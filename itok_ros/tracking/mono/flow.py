@@ -15,7 +15,7 @@ OFF_PLANE = 16.0
 WINDOW, SURROUND = (16, 16), (31, 31)
 MOST_RETURN_MISS = 0.5
 LEAST_LIKENESS = 0.7
-LEAST_FOLLOWED = 25
+LEAST_FOLLOWED = 12
 """Fewer may have been found by chance."""
 MARGIN = 4
 
@@ -75,7 +75,7 @@ def _mapped(homography: np.ndarray, pixels: Pixels) -> Pixels:
 
 
 def _inside(pixels: Pixels, picture: Picture) -> np.ndarray:
-    return ((pixels > MARGIN) & (pixels < np.subtract(picture.shape[::-1], 1 + MARGIN))).all(axis=1)
+    return np.minimum(pixels, np.subtract(picture.shape[::-1], 1) - pixels).min(axis=1) > MARGIN
 
 
 def _flow(before: Picture, after: Picture, starts: Pixels, lead: Pixels) -> Pixels:

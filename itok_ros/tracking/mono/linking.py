@@ -16,8 +16,9 @@ from itok_ros.tracking.mono.views import Link, Station
 
 RATIO = 0.88
 COARSE_MATCHES, LEAST_MATCHES, SURE_MATCHES, MOST_MATCHES = 60, 14, 30, 160
-PLENTY = 45
-"""The strength of a link that needs no fine features."""
+LEAST_STRENGTH, SURE, PLENTY = 20, 30, 45
+"""Of a link: to follow the camera by, to know a place by, and to do without fine features."""
+LEAST_LIKENESS = 0.4
 MOST_MISS = 2.0
 """Pixels."""
 LOOSE_MISS = 0.03
@@ -56,13 +57,13 @@ def relate(new: Station, old: Station, zoom: float, thorough: bool = True) -> Fi
     for fine in (False, True) if thorough else (False,):
         for link, old_from_new in _starts(_matches(new, old, fine), zoom):
             fix = _refined(link, old_from_new, zoom)
-            if len(fix.link) >= (len(best.link) if best else LEAST_MATCHES):
+            if fix.link.strength >= (best.link.strength if best else LEAST_STRENGTH):
                 best = fix
             if len(fix.link) >= 0.85 * min(len(link), MOST_MATCHES):
                 break
         if best and best.link.strength >= PLENTY:
             break
-    return best
+    return best if best and (best.link.strength >= SURE or _looks_right(best, zoom)) else None
 
 
 def triangulated(link: Link, zoom: float) -> Points:
@@ -91,6 +92,12 @@ def _matches(new: Station, old: Station, fine: bool) -> Link:
     )
 
 
+def _looks_right(fix: Fix, zoom: float) -> bool:
+    """A few matches may lie on a thing that is there twice, so the rest must agree too."""
+    turn, shift = fix.old_from_new[:3, :3], fix.old_from_new[:3, 3] / np.exp(fix.log_scale)
+    return fix.link.new.likeness(fix.link.old, rigid(turn, shift), zoom) > LEAST_LIKENESS
+
+
 def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
     """Depths give the motion where matches are few or show no parallax; epipolar lines, where
     the depths are badly guessed."""
@@ -104,7 +111,7 @@ def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
         kept = fits.ravel() > 0
         link, ours, theirs = link.only(kept), ours[kept], theirs[kept]
     points = link.old.points(link.theirs, zoom)
-    found, turn, shift, near = cv2.solvePnPRansac(
+    found, _, _, near = cv2.solvePnPRansac(
         points,
         ours,
         eye,
@@ -113,11 +120,10 @@ def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
         flags=cv2.SOLVEPNP_AP3P,
         iterationsCount=400,
     )
-    if found and len(near) >= LEAST_MATCHES:
-        # That ends on a solver which often tilts a plane the wrong way.
-        _, turn, shift = cv2.solvePnP(points[near], ours[near], eye, None, flags=cv2.SOLVEPNP_SQPNP)
-        new_from_old = rigid(cv2.Rodrigues(turn)[0], shift.ravel())
-        yield (link if sure else link.only(near.ravel())), invert(new_from_old)
+    if found and len(near := near.ravel().astype(int)) >= LEAST_MATCHES:
+        new_from_old = _best_fit(points[near], ours[near])
+        if new_from_old is not None:
+            yield (link if sure else link.only(near)), invert(new_from_old)
     if sure:
         _, turn, shift, front, meeting = cv2.recoverPose(
             essential, theirs, ours, eye, distanceThresh=50
@@ -125,6 +131,15 @@ def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
         if (ahead := front.ravel() > 0).sum() >= LEAST_MATCHES:
             scale = np.median(points[ahead, 2] * meeting[3, ahead] / meeting[2, ahead])
             yield link, invert(rigid(turn, scale * shift.ravel()))
+
+
+def _best_fit(points: Points, seen: np.ndarray) -> Pose | None:
+    """OpenCV's RANSAC ends on a solver that often tilts a plane the wrong way, unlike this."""
+    try:
+        found, turn, shift = cv2.solvePnP(points, seen, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)
+    except cv2.error:  # The points lie on one line.
+        return None
+    return rigid(cv2.Rodrigues(turn)[0], shift.ravel()) if found else None
 
 
 def _refined(link: Link, old_from_new: Pose, zoom: float) -> Fix:

@@ -10,7 +10,7 @@ from itok_ros.sensors.frame import Frame
 from itok_ros.tracking.features import resemblance
 from itok_ros.tracking.lens import refocused, with_camera
 from itok_ros.tracking.mono.graph import Graph
-from itok_ros.tracking.mono.linking import PLENTY, SURE_MATCHES, Fix, relate, triangulated
+from itok_ros.tracking.mono.linking import PLENTY, SURE, SURE_MATCHES, Fix, relate, triangulated
 from itok_ros.tracking.mono.views import SIDE, Guess, Link, Station
 from itok_ros.tracking.segments import Join, SegmentTracker, Tracked
 from itok_ros.tracking.snapshot import looks_blank
@@ -114,7 +114,7 @@ class MonoTracker(SegmentTracker):
         )
         for index in np.argsort(-votes, kind="stable")[:count]:
             fix = votes[index] >= LEAST_VOTES and relate(station, pool[index], self._zoom, thorough)
-            if fix and fix.link.strength >= SURE_MATCHES:
+            if fix and fix.link.strength >= SURE:
                 yield fix
 
     def _store(self, station: Station, link: Link) -> Join | None:

@@ -11,8 +11,8 @@ from jaxtyping import Float, Integer
 from scipy.spatial import KDTree
 
 from itok_ros.geometry.point_maps import surface_normals
-from itok_ros.geometry.transforms import Points, Pose
-from itok_ros.sensors.frame import Depth, Frame
+from itok_ros.geometry.transforms import Points, Pose, move
+from itok_ros.sensors.frame import Depth, Frame, resize_nearest
 from itok_ros.tracking.features import Features
 from itok_ros.tracking.mono.flow import Pixels, contrast, more_corners
 from itok_ros.tracking.snapshot import grey_picture
@@ -25,8 +25,7 @@ Numbers = Integer[np.ndarray, "n"]
 SIDE = 640
 COARSE_PIXELS, COARSE_FEATURES, COARSE_BLUR = 320 * 240, 800, 1.3
 FINE_FEATURES = 3000
-GUESS_STEP = 2
-NORMALS_SIZE = 96, 72
+GUESS_SIZE, NORMALS_SIZE, SKETCH_SIZE = (256, 192), (96, 72), (48, 36)
 CELLS, MOST_IN_CELL = 12, 3
 
 
@@ -79,7 +78,7 @@ class Station:
     def add(self, pixels: Pixels) -> Numbers:
         """New points. Each takes the error of the guess from its nearest known neighbours."""
         rays = np.c_[pixels, np.ones(len(pixels))] @ np.linalg.inv(self.camera.matrix).T
-        guesses, shortfall = self._guessed(rays), self.log_scale
+        guesses, shortfall = self._guessed(rays), np.full(len(rays), self.log_scale)
         if len(self.known):
             nearest = KDTree(self._rays[self.known]).query(rays, 5)[1]
             shortfall = np.median(self.shortfall(self.known)[nearest], axis=1)
@@ -89,13 +88,24 @@ class Station:
 
     def lean_on(self, depth: Depth) -> None:
         """Takes a one-view guess, before it is placed."""
-        self._guess = depth[::GUESS_STEP, ::GUESS_STEP].clip(1e-3, 1e3).astype(np.float16)
+        self._guess = resize_nearest(depth, GUESS_SIZE).clip(1e-3, 1e3).astype(np.float16)
         self._log_guesses = self._guessed(self._rays)
         self.log_depths = self._log_guesses.copy()
         small = cv2.resize(depth, NORMALS_SIZE, interpolation=cv2.INTER_AREA)
         rays = self.camera.resized(*NORMALS_SIZE).rays()
         normals = surface_normals(torch.from_numpy(small), torch.from_numpy(rays))
         self.normals = normals.numpy()[1::3, 1::3].reshape(-1, 3)
+
+    def likeness(self, other: "Station", other_from_self: Pose, zoom: float) -> float:
+        """The correlation of their broad shading, if this one's guess were its true depth."""
+        rays = self.camera.resized(*SKETCH_SIZE).rays().reshape(-1, 3)
+        points = rays / (zoom, zoom, 1) * np.exp(self._guessed(rays))[:, None]
+        seen = move(other_from_self, points) * (zoom, zoom, 1)
+        pixels = other.camera.resized(*SKETCH_SIZE).project(seen).round().astype(int)
+        inside = (seen[:, 2] > 0) & ((pixels >= 0) & (pixels < SKETCH_SIZE)).all(axis=1)
+        columns, rows = pixels[inside].T
+        ours, theirs = self._sketch().ravel()[inside], other._sketch()[rows, columns]
+        return float(ours @ theirs / (np.linalg.norm(ours) * np.linalg.norm(theirs) + 1e-6))
 
     def learn(self, known: Numbers, log_depths: np.ndarray) -> None:
         """The points by which it is placed."""
@@ -122,13 +132,19 @@ class Station:
         self.log_depths = self.log_depths + log_factor
         self.log_scale += log_factor
 
+    def _sketch(self) -> Float[np.ndarray, "rows columns"]:
+        brightness = np.log(
+            cv2.resize(self._grey, SKETCH_SIZE, interpolation=cv2.INTER_AREA) + 25.0
+        )
+        return brightness - cv2.GaussianBlur(brightness, (0, 0), 6)
+
     def _marked(self, features: Features) -> Marks:
         return Marks(features, self.add(self.camera.project(features.points)))
 
     def _guessed(self, rays: Points) -> Float[np.ndarray, "n"]:
         if self._guess is None:
             return np.zeros(len(rays))
-        columns, rows = (self.camera.project(rays) / GUESS_STEP).astype(int).T
+        columns, rows = self.camera.resized(*GUESS_SIZE).project(rays).round().astype(int).T
         return np.log(self._guess[rows, columns], dtype=float)
 
 
