@@ -120,10 +120,10 @@ def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
         flags=cv2.SOLVEPNP_AP3P,
         iterationsCount=400,
     )
-    if found and len(near := near.ravel().astype(int)) >= LEAST_MATCHES:
-        new_from_old = _best_fit(points[near], ours[near])
+    if found and len(inliers := np.asarray(near, int).ravel()) >= LEAST_MATCHES:
+        new_from_old = _best_fit(points[inliers], ours[inliers])
         if new_from_old is not None:
-            yield (link if sure else link.only(near)), invert(new_from_old)
+            yield (link if sure else link.only(inliers)), invert(new_from_old)
     if sure:
         _, turn, shift, front, meeting = cv2.recoverPose(
             essential, theirs, ours, eye, distanceThresh=50

@@ -17,11 +17,12 @@ from itok_ros.tracking.snapshot import looks_blank
 
 MOST_STATIONS = 200
 NEIGHBOURS, SEARCHED = 3, 3
+RECENT = 12
 LEAST_VOTES = 6
 SEARCHED_PAIRS = 4_500_000
 """Of features, in a search of all stations."""
 NO_GUESS, STRONG_LINK = 60, 100
-"""The strength of a link that spares a frame its guess, and of one that spares it further links."""
+"""Strengths of a link: that spares a frame its guess, and that spares it further links."""
 LONG_STRIDE = 0.1
 UNGUESSED_RUN = 4
 LEAST_SHIFT = 0.03
@@ -125,7 +126,9 @@ class MonoTracker(SegmentTracker):
             relate(station, old, self._zoom, thorough) for old in near[1 : 2 if strong else None]
         ]
         if station.is_guessed:
-            fixes += self._search(station, ours, 1 if strong else 2, thorough)
+            # Recent stations look most alike, but it is the older ones that close a loop.
+            for pool in (ours[-RECENT:], ours[:-RECENT]):
+                fixes += self._search(station, pool, 1 if strong else 2, thorough)
         self._graph.add(station, [link, *(fix.link for fix in fixes if fix)])
         theirs = [one for one in self._graph.stations if one.segment != station.segment]
         if meeting := next(self._search(station, theirs, SEARCHED, station.is_guessed), None):
