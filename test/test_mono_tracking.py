@@ -51,6 +51,15 @@ def test_poses_up_and_an_unknown_or_wrong_focal_length_are_found(arc, camera):
     assert "not metric" in recording.summary
 
 
+def test_a_gripper_that_rides_along_is_not_tracked(arc):
+    height, width = arc[0].color.shape[:2]
+    noise = np.random.default_rng(0).integers(0, 256, (height // 16, width // 4, 3), np.uint8)
+    gripper = cv2.resize(noise, (width, height // 4))
+    frames = [replace(f, color=np.vstack([gripper, f.color[len(gripper) :]])) for f in arc[:4]]
+    tracker = MonoTracker(rough_guess(frames))
+    assert worst_error([tracker.track(plain(f)).frame for f in frames], frames, scaled=True) < 0.02
+
+
 def test_segments_of_different_scales_join(arc):
     frames = arc[:2] + arc[:1:-1]
     tracker = MonoTracker(rough_guess(frames), most_stations=7)

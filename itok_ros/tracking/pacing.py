@@ -69,4 +69,7 @@ class Pacer:
             return np.inf
         moved, found, _ = cv2.calcOpticalFlowPyrLK(before, picture, corners, corners.copy())
         shifts = np.where(found, np.linalg.norm(moved - corners, axis=-1), WIDTH)
-        return float(np.percentile(shifts, 80)) / WIDTH
+        shift = float(np.percentile(shifts, 80)) / WIDTH
+        # A rough gripper may have nearly all the corners, but not most of the picture.
+        belied = shift < STILL and np.median(cv2.absdiff(before, picture)) > 2 * NOISE
+        return np.inf if belied else shift

@@ -18,6 +18,8 @@ LEAST_LIKENESS = 0.7
 LEAST_FOLLOWED = 12
 """Fewer may have been found by chance."""
 MARGIN = 4
+SMALL, BLOCKS = (192, 144), (16, 12)
+TEXTURED = 12**2
 
 
 def contrast(grey: Picture) -> Picture:
@@ -26,6 +28,18 @@ def contrast(grey: Picture) -> Picture:
     detail = brightness - cv2.blur(cv2.blur(brightness, SURROUND), SURROUND)
     detail /= np.sqrt(cv2.blur(detail**2, SURROUND).clip(0) + 0.02**2)
     return (128 + 45 * detail).clip(0, 255).astype(np.uint8)
+
+
+def mostly_changed(old: Picture, new: Picture) -> bool:
+    """Whether most of what has texture is no longer in its place, as when the camera has moved."""
+    before, after = (_shrunk(one, SMALL) - np.float32(128) for one in (old, new))
+    energy, change = _shrunk(before**2 + after**2, BLOCKS), _shrunk((before - after) ** 2, BLOCKS)
+    textured = energy > 2 * TEXTURED
+    return bool((change > energy / 4)[textured].sum() > 0.6 * textured.sum())
+
+
+def _shrunk(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA)
 
 
 def more_corners(picture: Picture, taken: Pixels) -> Pixels:

@@ -11,7 +11,7 @@ import numpy as np
 from itok_ros.geometry.transforms import Points, Pose, invert, move, rigid
 from itok_ros.tracking.features import distinct_pairs
 from itok_ros.tracking.mono.adjustment import Lens, adjust, misses
-from itok_ros.tracking.mono.flow import followed
+from itok_ros.tracking.mono.flow import followed, mostly_changed
 from itok_ros.tracking.mono.views import Link, Station
 
 RATIO = 0.88
@@ -19,7 +19,7 @@ COARSE_MATCHES, LEAST_MATCHES, SURE_MATCHES, MOST_MATCHES = 60, 14, 30, 160
 LEAST_STRENGTH, SURE, PLENTY = 20, 30, 45
 """Of a link: to follow the camera by, to know a place by, and to do without fine features."""
 LEAST_LIKENESS = 0.4
-MOST_MISS = 2.0
+MOST_MISS, RIDING_SHIFT = 2.0, 1.5
 """Pixels."""
 LOOSE_MISS = 0.03
 """Radians: what a wrong guess at a depth may cost."""
@@ -81,15 +81,18 @@ def _matches(new: Station, old: Station, fine: bool) -> Link:
     """Features lead the way for corners, which are more, and placed more exactly."""
     our, their = (new.fine, old.fine) if fine else (new.coarse, old.coarse)
     ours, theirs = distinct_pairs(our.features, their.features, RATIO)
-    ours, theirs = our.numbers[ours], their.numbers[theirs]
-    seeds = old.pixels(theirs), new.pixels(ours)
-    kept, found = followed(old.picture, new.picture, old.pixels(old.corners), *seeds)
+    # What stays in its place while the rest moves rides along: a gripper, or a time stamp.
+    least = RIDING_SHIFT * mostly_changed(old.picture, new.picture)
+    seeds = Link(new, old, our.numbers[ours], their.numbers[theirs]).shifted_by(least)
+    ours, theirs = seeds.ours, seeds.theirs
+    kept, found = followed(
+        old.picture, new.picture, old.pixels(old.corners), old.pixels(theirs), new.pixels(ours)
+    )
     if not fine:
         ours, theirs = ours[:COARSE_MATCHES], theirs[:COARSE_MATCHES]
     fresh = ~np.isin(theirs, old.corners[kept])
-    return Link(
-        new, old, np.r_[new.add(found), ours[fresh]], np.r_[old.corners[kept], theirs[fresh]]
-    )
+    ours, theirs = np.r_[new.add(found), ours[fresh]], np.r_[old.corners[kept], theirs[fresh]]
+    return Link(new, old, ours, theirs).shifted_by(least)
 
 
 def _looks_right(fix: Fix, zoom: float) -> bool:

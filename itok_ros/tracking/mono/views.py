@@ -169,5 +169,10 @@ class Link:
     def only(self, kept: np.ndarray) -> "Link":
         return Link(self.new, self.old, self.ours[kept], self.theirs[kept])
 
+    def shifted_by(self, pixels: float) -> "Link":
+        """The matches that lie at least that far apart in the two pictures."""
+        shifts = self.new.pixels(self.ours) - self.old.pixels(self.theirs)
+        return self.only(np.linalg.norm(shifts, axis=1) >= pixels)
+
     def reversed(self) -> "Link":
         return Link(self.old, self.new, self.theirs, self.ours)
