@@ -15,7 +15,7 @@ import itok_ros.msg as msg
 import itok_ros.srv as srv
 from itok_ros.errors import ItokError
 
-_RETRY = 0.5
+_RETRY, _TICK = 0.5, 0.05
 
 
 class Client:
@@ -62,7 +62,10 @@ class Client:
             if not client.wait_for_service(self._timeout):
                 raise ItokError(f"nothing serves {name}: is the node running?")
             future = client.call_async(kind.Request(**fields))
-            self._executor.spin_until_future_complete(future, self._timeout)
+            # With `spin_until_future_complete`, finished tasks pile up and each call gets slower.
+            deadline = time.monotonic() + self._timeout
+            while not future.done() and time.monotonic() < deadline and self._node.context.ok():
+                self._executor.spin_once(_TICK)
             if not future.done():
                 client.remove_pending_request(future)
                 raise ItokError(f"{name} did not answer within {self._timeout:g} s")

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from itok_ros.ros.faults import explain
+from itok_ros.ros.scheduling import give_way
 
 CORE_SHARE = 0.04
 _CREDIT = 0.5
@@ -31,6 +32,7 @@ class Repeater:
             self._thread.join()
 
     def _run(self) -> None:
+        give_way()
         paid_until = -math.inf
         while not self._stopped.is_set():
             began, spent = time.monotonic(), time.thread_time()

@@ -1,6 +1,7 @@
 """The services and topics of the map."""
 
 import copy
+import gc
 import re
 import resource
 import subprocess
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import PointStamped, PoseStamped
 from rclpy.serialization import deserialize_message, serialize_message
+from rclpy.task import Future
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
@@ -195,6 +197,17 @@ def test_a_burst_of_queries_is_answered_or_refused_by_name(mapped):
     responses = [mapped.finish(future) for future in asked]
     assert all(one.matches or one.message.startswith("busy") for one in responses)
     assert sum(one.success for one in responses) >= MAX_WAITING
+
+
+def test_a_client_keeps_nothing_of_its_calls(mapped):
+    def futures():
+        gc.collect()
+        return sum(issubclass(type(thing), Future) for thing in gc.get_objects())
+
+    before = futures()
+    for _ in range(100):
+        mapped.client.find("motorcycle")
+    assert futures() < before + 20
 
 
 def test_viewers_get_the_map_when_they_start_listening(rig, motorcycle):
