@@ -15,6 +15,7 @@ from benchmarks.support.tours import tour_parser
 
 SECTIONS = [
     "keyframes",
+    "cases",
     "command_line",
     "node",
     "large_map",
@@ -23,7 +24,7 @@ SECTIONS = [
     "training_step",
     "paper",
 ]
-TAKE_INPUT = {"keyframes", "command_line"}
+TAKE_INPUT = {"keyframes", "cases", "command_line"}
 
 
 def main() -> int:

@@ -30,7 +30,7 @@ def convolution(
 
 
 def resized(maps: Maps, like: Tensor) -> Maps:
-    with torch.autocast(maps.device.type, enabled=False):
+    with torch.autocast("cuda", enabled=False):
         return functional.interpolate(maps, like.shape[-2:], mode="bilinear")
 
 
@@ -84,5 +84,5 @@ class Head(nn.Conv2d):
             nn.init.zeros_(parameter)
 
     def forward(self, input: Maps) -> Maps:
-        with torch.autocast(input.device.type, enabled=False):
+        with torch.autocast("cuda", enabled=False):
             return 0.25 * super().forward(input.float())

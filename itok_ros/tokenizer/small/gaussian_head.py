@@ -50,7 +50,7 @@ class GaussianHead(nn.Module):
         world_from_camera: Float[Tensor, "view 4 4"],
     ) -> Gaussians:
         """Of shape view x anchor x 32. An empty cell's are invisible."""
-        with torch.autocast(color.device.type, enabled=False):
+        with torch.autocast("cuda", enabled=False):
             colors = color.flatten(1, 2).movedim(-1, 0).contiguous() / 255
             planes = Planes.of(cells)
             pieces, whole = cut_cells(cells, planes, colors)

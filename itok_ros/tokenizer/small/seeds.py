@@ -38,7 +38,7 @@ def find_seeds(proposals: Proposals, weights: Weights, links: Links) -> Seeds:
     seed_of = _join(own, weights, links)
     masks = own.new_zeros(*weights.shape, seed_of.numel())
     masks.scatter_add_(2, seed_of[:, None].expand_as(own), own).clamp_(max=1)
-    if not masks.is_cuda:  # padding costs a CPU more than looking at the values does
+    if masks.is_cpu:  # padding costs a CPU more than looking at the values does
         real = masks.sum(dim=(0, 1)) > 0
         masks = masks[..., real] if real.any() else masks[..., :1]
     carried, witnesses = (links @ masks).sum(dim=1), links.sum(dim=(1, 3)).flatten()
