@@ -11,17 +11,17 @@ from itok_ros.ros.scheduling import give_way
 CORE_SHARE = 0.04
 _CREDIT = 0.5
 """Seconds of work that can be saved up, so that one dear run does not hold up the next."""
-LONGEST_PAUSE = 10.0
-"""Seconds. The first snapshot of a large map would otherwise be paid for over minutes."""
 _TICK = 0.05
 
 
 class Repeater:
     """Runs a job on its own thread each period, or less often if it costs over `CORE_SHARE`."""
 
-    def __init__(self, job: Callable[[], None], period: Callable[[], float]) -> None:
+    def __init__(
+        self, job: Callable[[], None], period: Callable[[], float], longest_pause: float = math.inf
+    ) -> None:
         self.problem = ""
-        self._job, self._period = job, period
+        self._job, self._period, self._longest_pause = job, period, longest_pause
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
@@ -43,7 +43,7 @@ class Repeater:
                 self.problem = explain(error)
             paid_until = max(paid_until, began - _CREDIT / CORE_SHARE)
             paid_until += (time.thread_time() - spent) / CORE_SHARE
-            paid_until = min(paid_until, time.monotonic() + LONGEST_PAUSE)
+            paid_until = min(paid_until, time.monotonic() + self._longest_pause)
             # The period is read again as it passes, since it can be changed at run time.
             while time.monotonic() < max(began + self._period(), paid_until):
                 if self._stopped.wait(_TICK):

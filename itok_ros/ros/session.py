@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from itok_ros.ros.map_store import MapStore
 
 _FOLLOW_PERIOD = 0.2
+_LONGEST_SILENCE = 10.0
+"""Seconds. The first snapshot of a large map would otherwise be paid for over minutes."""
 
 
 class Session:
@@ -49,7 +51,9 @@ class Session:
         self.repeaters = {
             "following odom": Repeater(self._follow, lambda: _FOLLOW_PERIOD),
             "publishing": Repeater(
-                lambda: outputs.publish_map(pipeline.map), lambda: 1 / parameters["objects_rate"]
+                lambda: outputs.publish_map(pipeline.map),
+                lambda: 1 / parameters["objects_rate"],
+                _LONGEST_SILENCE,
             ),
             "saving": Repeater(
                 lambda: store.autosave(pipeline.maps()), lambda: parameters["save_period"]
