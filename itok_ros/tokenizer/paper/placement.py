@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from jaxtyping import Float
 from scipy.spatial.distance import pdist
 
 from itok_ros.errors import ItokError
 from itok_ros.geometry.camera import Camera
-from itok_ros.geometry.transforms import Pose, invert, rigid
+from itok_ros.geometry.pnp import solve_pnp
+from itok_ros.geometry.transforms import Pose, invert
 from itok_ros.sensors.frame import Depth
 
 PIXEL_STEP = 4
@@ -27,23 +27,13 @@ def locate_camera(points: Float[np.ndarray, "height width 3"], camera: Camera) -
     directions = rays / np.linalg.norm(rays, axis=1, keepdims=True)
     kept = np.ones(len(targets), bool)
     for _ in range(TRIMMING_ROUNDS):
-        camera_from_points = _solve_pnp(targets[kept], rays[kept, :2])
+        if (found := solve_pnp(targets[kept], rays[kept, :2])) is None:
+            raise ItokError("no camera pose fits the point map that the model predicted")
+        camera_from_points = found
         seen = targets @ camera_from_points[:3, :3].T + camera_from_points[:3, 3]
         cosines = (seen * directions).sum(axis=1) / np.linalg.norm(seen, axis=1).clip(1e-9)
         kept = cosines >= np.median(cosines)
     return invert(camera_from_points)
-
-
-def _solve_pnp(points: np.ndarray, normalised_pixels: np.ndarray) -> Pose:
-    try:
-        found, turn, shift = cv2.solvePnP(
-            points, normalised_pixels, np.eye(3), np.zeros(4), flags=cv2.SOLVEPNP_SQPNP
-        )
-    except cv2.error:
-        found = False
-    if not found:
-        raise ItokError("no camera pose fits the point map that the model predicted")
-    return rigid(cv2.Rodrigues(turn)[0], shift.ravel())
 
 
 def scale_from_depth(measured: Sequence[Depth | None], predicted: Sequence[Depth]) -> float | None:

@@ -8,6 +8,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from itok_ros.geometry.pnp import solve_pnp
 from itok_ros.geometry.transforms import Points, Pose, invert, move, rigid
 from itok_ros.tracking.features import distinct_pairs
 from itok_ros.tracking.mono.adjustment import Lens, adjust, misses
@@ -124,7 +125,8 @@ def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
         iterationsCount=400,
     )
     if found and len(inliers := np.asarray(near, int).ravel()) >= LEAST_MATCHES:
-        new_from_old = _best_fit(points[inliers], ours[inliers])
+        # OpenCV's RANSAC ends on a solver that often tilts a plane the wrong way, unlike this.
+        new_from_old = solve_pnp(points[inliers], ours[inliers])
         if new_from_old is not None:
             yield (link if sure else link.only(inliers)), invert(new_from_old)
     if sure:
@@ -134,15 +136,6 @@ def _starts(link: Link, zoom: float) -> Iterator[tuple[Link, Pose]]:
         if (ahead := front.ravel() > 0).sum() >= LEAST_MATCHES:
             scale = np.median(points[ahead, 2] * meeting[3, ahead] / meeting[2, ahead])
             yield link, invert(rigid(turn, scale * shift.ravel()))
-
-
-def _best_fit(points: Points, seen: np.ndarray) -> Pose | None:
-    """OpenCV's RANSAC ends on a solver that often tilts a plane the wrong way, unlike this."""
-    try:
-        found, turn, shift = cv2.solvePnP(points, seen, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)
-    except cv2.error:  # The points lie on one line.
-        return None
-    return rigid(cv2.Rodrigues(turn)[0], shift.ravel()) if found else None
 
 
 def _refined(link: Link, old_from_new: Pose, zoom: float) -> Fix:
