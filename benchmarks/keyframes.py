@@ -13,13 +13,11 @@ from benchmarks.support.random_models import random_language
 from benchmarks.support.timing import Stopwatch, median_seconds, peak_memory, profile, seconds, show
 from benchmarks.support.tours import STAY, Tour, tour_parser
 from itok_ros import pipeline as pipeline_module
-from itok_ros.acceleration import graphed, upload
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.pipeline import BatchResult, Pipeline
 from itok_ros.sensors.frame import Frame
 from itok_ros.settings import Settings
 from itok_ros.tokenizer.load import choose_device
-from itok_ros.tokenizer.small.cells import working_frame
 
 PARTS = ["plain", "floor", "views", "sizes", "growth", "baseline", "profile"]
 DEVICE = choose_device("auto")
@@ -61,11 +59,8 @@ class Run:
         return each
 
     def floor(self, frame: Frame) -> float:
-        features = graphed(self.pipeline._model._tokenizer.backbone.__call__)
-        color = upload(working_frame(frame).color[None], DEVICE)
-        return median_seconds(
-            lambda: (features(color), self.pipeline.language.patches([frame.color]))
-        )
+        backbone, language = self.pipeline._model._tokenizer.backbone, self.pipeline.language
+        return median_seconds(lambda: (backbone.of(frame.color), language.patches([frame.color])))
 
 
 def agreement(results: Sequence[BatchResult], references: Sequence[BatchResult]) -> str:
