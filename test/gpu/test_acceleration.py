@@ -50,7 +50,7 @@ def test_graphs_follow_their_inputs_across_shapes_evictions_and_threads(monkeypa
         torch.testing.assert_close(result["product"], factor * first @ second)
 
 
-def test_meaning_matches_and_encoding_does_not_wait(tour):
+def test_meaning_matches_and_encoding_does_not_wait(tour, monkeypatch):
     tokenizer, frames = load_tokenizer(replace(tour.settings, device="cpu")), tour.frames(2)
     scene = tokenizer.tokenize([tokenizer.encode(frame) for frame in frames])
     with random_language():
@@ -59,7 +59,8 @@ def test_meaning_matches_and_encoding_does_not_wait(tour):
         (expected, _), (found, evidence) = (
             one.describe(scene, [one.encode(frame) for frame in frames], 2) for one in describers
         )
-        assert np.dot(*(language.text("mug") for language in languages)) > 0.99
+        monkeypatch.setenv("ITOK_PLAIN", "1")  # for the text towers, which load only now
+        np.testing.assert_allclose(*(language.text("mug") for language in languages), atol=1e-3)
         assert np.dot(*(language.image(frames[0].color) for language in languages)) > 0.99
         with no_waiting():
             assert describers[1].encode(frames[0]).is_cuda

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
 from itok_ros.errors import ItokError
+from itok_ros.language.model import LanguageModel
 from itok_ros.language.vocabulary import WORDS, word_embeddings
 from itok_ros.mapping.object_map import ObjectMap
 from itok_ros.mapping.search import Query, search
@@ -21,11 +23,12 @@ def ask(world, language):
     return ask
 
 
-def test_the_shipped_word_embeddings_are_the_models(language):
+def test_the_shipped_word_embeddings_are_the_models(monkeypatch):
+    monkeypatch.setenv("ITOK_PLAIN", "1")
+    language = LanguageModel(torch.device("cpu"))
     assert len(word_embeddings()) == len(WORDS) == len(set(WORDS))
     rows = [0, len(WORDS) // 2, -1]
-    cosines = (language.texts([WORDS[n] for n in rows]) * word_embeddings()[rows]).sum(axis=1)
-    assert cosines.min() > 0.999
+    assert np.allclose(language.texts([WORDS[n] for n in rows]), word_embeddings()[rows], atol=1e-3)
 
 
 def test_words_find_their_objects_and_nothing_when_absent(ask, language):
